@@ -16,6 +16,7 @@ import (
 	"github.com/wadi-streams/wadi/coordinator/internal/schedule"
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
+	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/settings"
 	"github.com/wadi-streams/wadi/internal/topology"
@@ -30,7 +31,13 @@ type Config struct {
 	Log  *slog.Logger
 	// CheckEvery is how often the topics are compared with the manifest. The default is 10 s.
 	CheckEvery time.Duration
+	// Leased, if set, is told of each lease.
+	Leased LeaseObserver
 }
+
+// A LeaseObserver is called as a lease goes out, and its result when the lease
+// has ended, with the report or else the error. Calls are concurrent.
+type LeaseObserver func(slot string, order lease.Lease) (ended func(*lease.Report, error))
 
 // A Coordinator is one of an app's coordinators. One is active, and the others stand by.
 type Coordinator struct {
@@ -59,6 +66,9 @@ func New(config Config) (*Coordinator, error) {
 	}
 	if config.CheckEvery == 0 {
 		config.CheckEvery = 10 * time.Second
+	}
+	if config.Leased == nil {
+		config.Leased = func(string, lease.Lease) func(*lease.Report, error) { return func(*lease.Report, error) {} }
 	}
 	options, err := kafka.Options(s.Kafka, config.AWS, config.Dial)
 	if err != nil {

@@ -148,7 +148,9 @@ func (t *term) invoke(ctx context.Context, action schedule.Invoke, current manif
 	order.Fingerprint = current.Fingerprint
 	log := t.Log.With("lease", order.ID, "slot", action.Slot)
 	log.Debug("lease granted", "tasks", len(order.Tasks))
+	ended := t.Leased(action.Slot, order)
 	response, err := t.function.invoke(ctx, action.Slot, &order)
+	ended(response.Report, err)
 	switch {
 	case ctx.Err() != nil:
 		return

@@ -24,6 +24,7 @@ func (r *Runner) AddCoordinator() (*Coordinator, error) {
 	network := netfault.New()
 	inner, err := coordinator.New(coordinator.Config{
 		Settings: r.coordinator, AWS: r.aws(r.Lambda.URL()), Dial: network.Dial, Log: r.options.log, CheckEvery: 500 * time.Millisecond,
+		Leased: r.options.leased,
 	})
 	if err != nil {
 		return nil, err

@@ -39,6 +39,12 @@ type (
 	Report = lease.Report
 )
 
+// ObserveLeases is told of each lease as the coordinator sees it: when it goes out to a
+// slot, and through the function that it returns, when it has ended. Calls are concurrent.
+func ObserveLeases(granted func(slot string, lease Lease) (ended func(*Report, error))) Option {
+	return func(o *options) { o.leased = granted }
+}
+
 // translate leaves out invocations that carry no lease.
 func translate(from lambdahost.Event) (event Event, ok bool) {
 	event = Event{Kind: from.Kind, Sandbox: from.Sandbox, Took: from.Duration}

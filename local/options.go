@@ -3,6 +3,8 @@ package local
 import (
 	"log/slog"
 	"net"
+
+	"github.com/wadi-streams/wadi/coordinator"
 )
 
 // An Option changes how an app is run. [Drive] heeds only Partitions, Topic and Logger.
@@ -20,6 +22,7 @@ type options struct {
 	unmanaged   bool
 	log         *slog.Logger
 	observe     func(Event)
+	leased      coordinator.LeaseObserver
 	prepare     func(*Runner) error
 
 	chaos        chaosOptions

@@ -41,20 +41,20 @@ func (p *Processor) RejectJob(ctx context.Context, due Due, cause error) error {
 }
 
 func (p *Processor) reject(what, remedy string, cause error, passOver func() error) error {
-	message := clip(cause.Error(), maxMessageBytes)
+	message := errors.New(clip(cause.Error(), maxMessageBytes))
 	if stack := stackOf(cause); stack != "" {
 		p.scope.Log.Error("handler panicked", "at", what, "stack", stack)
 	}
 	if !p.code.SkipBad {
-		return fault.Haltf("%s is bad: %s: %s", what, message, remedy)
+		return fault.Haltf("%s is bad: %v: %s", what, message, remedy)
 	}
 	if err := passOver(); err != nil {
 		if blameless(err) {
 			return err
 		}
-		return fault.Haltf("%s is bad (%s), and its dead letter cannot be sent: %w", what, message, err)
+		return fault.Haltf("%s is bad (%v), and its dead letter cannot be sent: %w", what, message, err)
 	}
-	p.scope.Log.Warn("bad record", "at", what, "cause", message, "deadLettered", p.code.DeadLetters != nil)
+	p.scope.Log.Warn("bad record", "at", what, "cause", message.Error(), "deadLettered", p.code.DeadLetters != nil)
 	return nil
 }
 

@@ -25,6 +25,7 @@ const closeEnough = 100 * time.Millisecond
 // open makes the task ready to process, unless the turn stops first or only prepares it.
 func (r *run) open() (ready bool, err error) {
 	began := time.Now()
+	defer func() { r.report.Opening += time.Since(began) }()
 	if err = r.catchUp(r.turn.Stop); err == nil && r.turn.Role != lease.Prepare {
 		err = r.takeOver(r.turn.Stop)
 		r.report.Blocked = errors.Is(err, errUnsettled)

@@ -93,7 +93,7 @@ func (t *Task) Run(ctx context.Context, turn Turn) (lease.TaskReport, error) {
 
 	r.report.Outcome = r.outcome(err)
 	if r.report.Outcome != lease.OK {
-		r.report.Cause = err.Error()
+		r.report.Cause, r.report.Redacted = err.Error(), fault.Redacted(err)
 	}
 	if t.producer != nil {
 		for _, progress := range t.committed {

@@ -6,6 +6,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // Class is a kind of failure.
@@ -23,6 +24,8 @@ const (
 type classed struct {
 	error
 	class Class
+	// redacted is set by Haltf.
+	redacted string
 }
 
 func (c classed) Unwrap() error { return c.error }
@@ -32,12 +35,28 @@ func Mark(class Class, err error) error {
 	if err == nil || Of(err) != None {
 		return err
 	}
-	return classed{err, class}
+	return classed{error: err, class: class}
 }
 
 // Haltf returns an error of class Halt. Its text gives the cause and the remedy.
+// Text from the app, which may quote a record, must be passed as an error: see [Redacted].
 func Haltf(format string, args ...any) error {
-	return classed{fmt.Errorf(format, args...), Halt}
+	own := slices.Clone(args)
+	for i, arg := range own {
+		if _, foreign := arg.(error); foreign {
+			own[i] = errLeftOut
+		}
+	}
+	return classed{fmt.Errorf(format, args...), Halt, fmt.Errorf(format, own...).Error()}
+}
+
+var errLeftOut = errors.New("[left out]")
+
+// Redacted returns a halt's text without that of the errors it was made from,
+// and so without record data. It is empty unless err comes from [Haltf].
+func Redacted(err error) string {
+	c, _ := errors.AsType[classed](err)
+	return c.redacted
 }
 
 // Of returns the class of err.

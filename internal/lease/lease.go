@@ -103,6 +103,11 @@ type Report struct {
 	Load  float64       `json:"load"`
 	Took  time.Duration `json:"tookNs"`
 	Tasks []TaskReport  `json:"tasks,omitempty"`
+	// Cold means that this was its process's first lease.
+	Cold bool `json:"cold,omitempty"`
+	// MemoryMB and DiskMB are the function's size, on which its price depends.
+	MemoryMB int64 `json:"memoryMB,omitempty"`
+	DiskMB   int64 `json:"diskMB,omitempty"`
 }
 
 // Ending is why a lease ended.
@@ -124,6 +129,8 @@ type TaskReport struct {
 	Outcome Outcome `json:"outcome"`
 	// Cause explains any outcome but OK, or what a task was still Hydrating at, with the remedy if there is one.
 	Cause string `json:"cause,omitempty"`
+	// Redacted, if set, is a halt's Cause without the app's own text, which may quote a record.
+	Redacted string `json:"redacted,omitempty"`
 	// Offsets are the committed offsets by input, if the task got as far as reading them.
 	Offsets []int64 `json:"offsets,omitempty"`
 	// Records counts the input committed, and Bad those of it skipped or dead-lettered.
@@ -139,6 +146,8 @@ type TaskReport struct {
 	Base string `json:"base,omitempty"`
 	// Replayed counts the changelog records read since.
 	Replayed int64 `json:"replayed,omitempty"`
+	// Opening is how long the task took to hydrate and fence. One that kept its producer takes no time.
+	Opening time.Duration `json:"openingNs,omitempty"`
 	// Hydrating means that the lease ended before the state had caught up.
 	Hydrating bool `json:"hydrating,omitempty"`
 	// Blocked means that the task fenced, and then waited in vain for an earlier transaction to end.

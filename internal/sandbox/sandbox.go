@@ -42,6 +42,9 @@ type Config struct {
 type Sandbox struct {
 	shared tasks.Shared
 	warm   map[topology.TaskID]*tasks.Task
+	diskMB int64
+	// served means that it has had a lease.
+	served bool
 }
 
 // New returns a sandbox that has not yet connected to anything.
@@ -73,7 +76,7 @@ func New(config Config) (*Sandbox, error) {
 		return nil, err
 	}
 	fetcher := client.NewFetcher(maxPoll)
-	return &Sandbox{warm: map[topology.TaskID]*tasks.Task{}, shared: tasks.Shared{
+	return &Sandbox{diskMB: env.DiskMB, warm: map[topology.TaskID]*tasks.Task{}, shared: tasks.Shared{
 		Program: deployed, Fingerprint: deployed.Topology.Fingerprint(), Kafka: client, Fetcher: fetcher,
 		Manifest: manifest.NewTopic(client, fetcher, env.App), Host: host, Compressor: compressor,
 		MemoryBytes: limits.MemoryBytes, Log: config.Log,
