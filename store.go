@@ -25,7 +25,11 @@ func NewStore[K, V any](name string, keys codec.Codec[K], values codec.Codec[V],
 	}
 	declared := program.NewStore(name, chosen.layout, keys, values)
 	declared.InMemory = chosen.inMemory
-	return &Store[K, V]{program.Shelf[K, V]{Store: declared, Keys: keys, Values: values}, chosen.ttl}
+	store := &Store[K, V]{program.Shelf[K, V]{Store: declared, Keys: keys, Values: values}, chosen.ttl}
+	if chosen.ttl > 0 {
+		declared.Horizon = store.horizon
+	}
+	return store
 }
 
 // A StoreOption changes how a store is kept.

@@ -121,6 +121,9 @@ func (d *descriptor) positionsOf(stores []*Store) ([]position, error) {
 	}
 	for _, at := range d.Positions {
 		i := slices.IndexFunc(stores, func(s *Store) bool { return s.Changelog == at.Changelog })
+		if i < 0 && stores[0].state.host.readOnly {
+			continue // A replica has one of its task's stores.
+		}
 		if i < 0 {
 			return nil, fmt.Errorf("it holds the changelog with topic id %v, which the stage no longer has", at.Changelog)
 		}

@@ -42,6 +42,8 @@ type Host struct {
 	bucket *Bucket
 	blocks *pebble.Cache
 	files  *pebble.FileCache
+	// readOnly means that the states are replicas: see [Host.ReadOnly].
+	readOnly bool
 
 	cached, pinned, onDisk, states atomic.Int64
 	functionTimeout                atomic.Int64

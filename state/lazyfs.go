@@ -102,7 +102,9 @@ func (fs *lazyFS) restore(d *descriptor) error {
 			eager.Go(func() { _ = fs.fetch(ctx, t, t.indexAt(), t.Size) }) // The fill will meet any error again.
 		}
 		eager.Wait()
-		fs.fill(ctx, tables)
+		if !fs.snapshots.readOnly {
+			fs.fill(ctx, tables)
+		}
 	})
 	fs.stopFill = func() {
 		cancel()
@@ -257,6 +259,9 @@ type lazyFile struct {
 
 func (f lazyFile) ReadAt(p []byte, offset int64) (int, error) {
 	from, to := offset, offset+int64(len(p))
+	if f.fs.snapshots.readOnly {
+		to += f.table.readAhead(from, to)
+	}
 	if to > f.table.indexAt() {
 		from, to = min(from, f.table.indexAt()), f.table.Size
 	}

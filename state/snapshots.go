@@ -29,6 +29,8 @@ type snapshots struct {
 	bucket *Bucket
 	prefix string
 	log    *slog.Logger
+	// readOnly means that the folder is another's, and is read only as far as needed.
+	readOnly bool
 
 	mu sync.Mutex
 	// known spares reading a descriptor twice, as none ever changes.
@@ -93,7 +95,7 @@ func (s *snapshots) read(ctx context.Context, key string) (*descriptor, error) {
 	d, err := parseDescriptor(data)
 	if errors.Is(err, errDamagedDescriptor) {
 		s.log.Warn("base refused", "base", Snapshot, "why", fmt.Errorf("%s: %w", key, err))
-		return nil, s.bucket.delete(ctx, []string{key})
+		return nil, s.delete(ctx, []string{key})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", key, err)
@@ -135,7 +137,7 @@ func (s *snapshots) condemn(ctx context.Context, object string) {
 			keys = append(keys, d.key)
 		}
 	}
-	if err := errors.Join(listErr, loadErr, s.bucket.delete(ctx, keys)); err != nil {
+	if err := errors.Join(listErr, loadErr, s.delete(ctx, keys)); err != nil {
 		s.log.Warn("snapshots that name a lost object remain", "object", object, "error", err)
 	}
 }

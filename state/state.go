@@ -61,7 +61,7 @@ type change struct {
 func (h *Host) Open(prefix string, specs []Spec, log *slog.Logger) *State {
 	s := &State{host: h, log: log, scratch: []byte{}}
 	if h.bucket != nil && len(specs) > 0 {
-		s.snapshots = &snapshots{bucket: h.bucket, prefix: prefix, log: log}
+		s.snapshots = &snapshots{bucket: h.bucket, prefix: prefix, log: log, readOnly: h.readOnly}
 	}
 	for _, spec := range specs {
 		store := &Store{Spec: spec, state: s}

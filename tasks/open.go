@@ -122,7 +122,7 @@ type endsOf func(context.Context, ...kafka.Partition) (map[kafka.Partition]int64
 
 func (r *run) hydrate(ctx context.Context, read endsOf, final bool) error {
 	own, globals := r.stage.ChangelogsOf(r.id.Partition), r.stage.GlobalPartitions()
-	logs := &changelogs{run: r, partitions: slices.Concat(own, globals)}
+	logs := &changelogs{shared: r.shared, topics: r.turn.Topics, fetchBytes: r.fetchBytes(), partitions: slices.Concat(own, globals)}
 	target := state.Target{AsOf: time.Now(), Final: final}
 	ends, ownErr := read(ctx, own...)
 	globalEnds, globalErr := r.shared.Kafka.StableEnds(ctx, globals...)
@@ -139,7 +139,9 @@ func (r *run) hydrate(ctx context.Context, read endsOf, final bool) error {
 
 // changelogs is [state.Changelogs] on Kafka, for one hydration.
 type changelogs struct {
-	*run
+	shared     *Shared
+	topics     kafka.Topics
+	fetchBytes int
 	partitions []kafka.Partition
 	configs    map[string]kafka.Config
 }
@@ -151,7 +153,7 @@ func (c *changelogs) Start(ctx context.Context, store int) (int64, error) {
 
 func (c *changelogs) Read(ctx context.Context, store int, from, to int64, each func(*record.Reader) error) error {
 	partition := c.partitions[store]
-	err := c.shared.Fetcher.Read(ctx, c.turn.Topics[partition.Topic], partition.Index, from, to, c.fetchBytes(), each)
+	err := c.shared.Fetcher.Read(ctx, c.topics[partition.Topic], partition.Index, from, to, c.fetchBytes, each)
 	if errors.Is(err, kafka.ErrHeldBack) {
 		return fmt.Errorf("%w: %w", errUnsettled, err)
 	}

@@ -74,7 +74,11 @@ func OpenState(host *state.Host, p *program.Program, stage manifest.Stage, parti
 		specs[i] = state.Spec{Name: store.Name, Changelog: store.ID, InMemory: described.Stores[i].InMemory, Layout: described.Stores[i].Layout, Header: code.Stores[i].Header}
 	}
 	specs = append(specs, globalSpecs(stage)...)
-	return host.Open(fmt.Sprintf("%s/%s/%d", p.Topology.App, stage.Name, partition), specs, log)
+	return host.Open(snapshotFolder(p, stage, partition), specs, log)
+}
+
+func snapshotFolder(p *program.Program, stage manifest.Stage, partition int32) string {
+	return fmt.Sprintf("%s/%s/%d", p.Topology.App, stage.Name, partition)
 }
 
 // Configure drops any batch, and says what the topics accept and how much memory the function has.

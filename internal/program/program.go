@@ -80,6 +80,8 @@ type Store struct {
 	Keys, Values Text
 	// Header, if set, goes on each changelog record that has a value.
 	Header *record.Header
+	// Horizon, if set, returns the earliest time by which an entry that has not expired is ordered.
+	Horizon func(*Call) int64
 }
 
 // Text converts between what people type and what a codec writes. Strings and

@@ -21,7 +21,9 @@ type Windows[K, V any] struct {
 
 // NewWindows returns a store with the layout Window or Session.
 func NewWindows[K, V any](store *Store, keys codec.Codec[K], values codec.Codec[V], retention time.Duration) *Windows[K, V] {
-	return &Windows[K, V]{Shelf[K, V]{store, keys, values}, retention, NewStreamClock(store.Name, "newest")}
+	w := &Windows[K, V]{Shelf[K, V]{store, keys, values}, retention, NewStreamClock(store.Name, "newest")}
+	store.Horizon = w.Horizon
+	return w
 }
 
 // Declare adds the store to a stage.
@@ -72,9 +74,11 @@ func (w *Windows[K, V]) join(key []byte, slot Slot) []byte {
 }
 
 // Split parts a stored key into the encoded key and its slot.
-func (w *Windows[K, V]) Split(stored []byte) ([]byte, Slot) {
-	n := len(stored) - w.Store.Layout.KeySuffix()
-	if w.sessions() {
+func (w *Windows[K, V]) Split(stored []byte) ([]byte, Slot) { return w.Store.split(stored) }
+
+func (s *Store) split(stored []byte) ([]byte, Slot) {
+	n := len(stored) - s.Layout.KeySuffix()
+	if s.Layout == topology.Session {
 		return stored[:n:n], Slot{End: int64(binary.BigEndian.Uint64(stored[n:])), Start: int64(binary.BigEndian.Uint64(stored[n+8:]))}
 	}
 	return stored[:n:n], Slot{Start: int64(binary.BigEndian.Uint64(stored[n:])), Sequence: int32(binary.BigEndian.Uint32(stored[n+8:]))}

@@ -1,0 +1,52 @@
+package state
+
+import (
+	"context"
+	"log/slog"
+)
+
+// ReadOnly makes every state of the host a replica, which only follows changelogs. Call it before any is opened.
+//
+// A replica never writes to the bucket, fetches no more of a snapshot than it reads, and cannot be read in order of time.
+func (h *Host) ReadOnly() { h.readOnly = true }
+
+// OpenReplica returns an empty replica of one of the stores of the task whose
+// snapshots lie under prefix. With an empty prefix, it replays the whole changelog.
+func (h *Host) OpenReplica(prefix string, spec Spec, log *slog.Logger) *State {
+	if !h.readOnly {
+		panic("bug: a replica was opened on a host that writes snapshots")
+	}
+	s := h.Open(prefix, []Spec{spec}, log)
+	if prefix == "" {
+		s.snapshots = nil
+	}
+	return s
+}
+
+// Crowded reports whether idle states hold so much memory that one should be closed.
+func (h *Host) Crowded() bool { return h.cached.Load() > 2*h.limits.cacheBytes() }
+
+// OnDisk reports whether the state has a database, and so holds a few file descriptors.
+func (s *State) OnDisk() bool { return s.disk != nil }
+
+// delete leaves what a replica finds damaged to the folder's own task.
+func (s *snapshots) delete(ctx context.Context, keys []string) error {
+	if s.readOnly {
+		return nil
+	}
+	return s.bucket.delete(ctx, keys)
+}
+
+// readAhead returns how much to fetch beyond a read. With no fill behind it, a scan would
+// cost a round trip a block, so a read that runs off the end of local blocks fetches as many again.
+func (t *remoteTable) readAhead(from, to int64) int64 {
+	last := (min(to, t.Size) - 1) / blockSize
+	if from >= t.Size || last < 0 || t.have[last].Load() {
+		return 0
+	}
+	var local int64
+	for local < min(last, fillSize/blockSize) && t.have[last-local-1].Load() {
+		local++
+	}
+	return local * blockSize
+}

@@ -1,0 +1,56 @@
+package tasks
+
+import (
+	"context"
+	"time"
+
+	"github.com/wadi-streams/wadi/internal/kafka"
+	"github.com/wadi-streams/wadi/internal/manifest"
+	"github.com/wadi-streams/wadi/internal/program"
+	"github.com/wadi-streams/wadi/internal/topology"
+	"github.com/wadi-streams/wadi/state"
+)
+
+// shortChangelog is how many records are replayed sooner than a snapshot is opened.
+const shortChangelog = 5000
+
+// A Replica is a read-only copy of one task's part of one store. It never fences the task.
+type Replica struct {
+	*state.State
+	shared    *Shared
+	changelog kafka.Partition
+}
+
+// NewReplica returns an empty replica of a partition whose changelog now has the given end. The shared host must be read-only.
+func NewReplica(shared *Shared, stage manifest.Stage, store manifest.Store, layout topology.Layout, partition int32, end int64) *Replica {
+	folder := snapshotFolder(shared.Program, stage, partition)
+	if end <= shortChangelog {
+		folder = ""
+	}
+	spec := state.Spec{Name: store.Name, Changelog: store.ID, Layout: layout}
+	log := shared.Log.With("store", store.Name, "partition", partition)
+	return &Replica{shared.Host.OpenReplica(folder, spec, log), shared, kafka.Partition{Topic: store.Changelog, Index: partition}}
+}
+
+// CatchUp brings the replica to a stable end of its changelog, read no earlier than asOf, and
+// returns how many records it replayed. If ctx ends first, the next call goes on from there.
+func (r *Replica) CatchUp(ctx context.Context, topics kafka.Topics, end int64, asOf time.Time, fetchBytes int) (replayed int64, err error) {
+	logs := &changelogs{shared: r.shared, topics: topics, fetchBytes: fetchBytes, partitions: []kafka.Partition{r.changelog}}
+	target, done := state.Target{Ends: []int64{end}, AsOf: asOf}, state.Hydration{}
+	if err = r.Hydrate(ctx, logs, target, &done); err != nil || done.Replayed > 0 || r.Stores[0].Offset() <= end {
+		return done.Replayed, err
+	}
+	// The base is further on. Either it is newer than the target, or the log has been truncated.
+	high, err := r.shared.Kafka.Ends(ctx, r.changelog)
+	if target.Final = true; err == nil && r.Stores[0].Offset() > high[r.changelog] {
+		err = r.Hydrate(ctx, logs, target, &done)
+	}
+	return done.Replayed, err
+}
+
+// Horizon returns a store's horizon in a task that has committed this progress in its inputs.
+func Horizon(code *program.Stage, store *program.Store, committed []kafka.Progress) int64 {
+	p := &Processor{scope: program.Scope{Time: program.Time{Clocks: code.Clocks}}}
+	p.Resume(committed)
+	return store.Horizon(p.scope.Between())
+}
