@@ -29,6 +29,11 @@ require (
 require github.com/twmb/murmur3 v1.2.2
 
 require (
+	al.essio.dev/pkg/shellescape v1.6.1 // indirect
+	github.com/dustin/go-humanize v1.1.0 // indirect
+)
+
+require (
 	github.com/DataDog/zstd v1.5.7 // indirect
 	github.com/RaduBerinde/axisds v0.1.0 // indirect
 	github.com/RaduBerinde/btreemap v0.0.0-20250419174037-3d62b7205d54 // indirect

@@ -45,7 +45,7 @@ func start(app *wadi.App) error {
 		return fmt.Errorf("app %q runs on AWS Lambda; to run it here, use `wadi dev` on its folder", compiled.Topology.App)
 	}
 
-	var box *sandbox.Sandbox
+	var box sandbox.Handler
 	if err == nil {
 		box, err = open(compiled)
 	}
@@ -57,7 +57,7 @@ func start(app *wadi.App) error {
 	return nil
 }
 
-func open(compiled *program.Program) (*sandbox.Sandbox, error) {
+func open(compiled *program.Program) (sandbox.Handler, error) {
 	env, err := settings.Parse[settings.Function](os.Environ())
 	if err != nil {
 		return nil, err
@@ -72,5 +72,5 @@ func open(compiled *program.Program) (*sandbox.Sandbox, error) {
 		debug.SetMemoryLimit((env.MemoryMB - codeMB) << 20 / 4 * 3)
 	}
 	log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: env.LogLevel}))
-	return sandbox.New(sandbox.Config{Program: compiled, Settings: env, Dir: os.TempDir(), AWS: aws, Log: log})
+	return sandbox.Open(sandbox.Config{Program: compiled, Settings: env, Dir: os.TempDir(), AWS: aws, Log: log})
 }

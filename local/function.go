@@ -9,12 +9,14 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"time"
 
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
 	"github.com/wadi-streams/wadi"
+	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/sandbox"
 	"github.com/wadi-streams/wadi/internal/topology"
 	"github.com/wadi-streams/wadi/local/internal/lambdahost"
@@ -24,7 +26,7 @@ import (
 // A Function is an app's code, ready to be run in sandboxes.
 type Function interface {
 	describe(context.Context, options) (topology.Topology, error)
-	launcher(*Runner) lambdahost.Launcher
+	launcher(*Runner, control.Role) lambdahost.Launcher
 }
 
 // InProcess runs an app on goroutines. Killing such a sandbox cuts its
@@ -41,7 +43,7 @@ func (f inProcess) describe(context.Context, options) (topology.Topology, error)
 	return compiled.Topology, nil
 }
 
-func (f inProcess) launcher(r *Runner) lambdahost.Launcher {
+func (f inProcess) launcher(r *Runner, role control.Role) lambdahost.Launcher {
 	return lambdahost.InProcess(func(home lambdahost.Sandbox) (lambdahost.Instance, error) {
 		compiled, err := f.app.Compile()
 		if err != nil {
@@ -58,11 +60,13 @@ func (f inProcess) launcher(r *Runner) lambdahost.Launcher {
 			config.Credentials = credentials.NewStaticCredentialsProvider(key, r.variable("AWS_SECRET_ACCESS_KEY"), "")
 		}
 		config.HTTPClient = awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.DialContext = network.Dial })
-		box, err := sandbox.New(sandbox.Config{
-			Program: compiled, Settings: r.function, Dir: home.Dir, AWS: config, Log: r.options.log.With("sandbox", home.ID),
+		env := r.function
+		env.Role = string(role)
+		box, err := sandbox.Open(sandbox.Config{
+			Program: compiled, Settings: env, Dir: home.Dir, AWS: config, Log: r.options.log.With("sandbox", home.ID),
 			Dial: func(ctx context.Context, kind, address string) (net.Conn, error) {
 				conn, err := network.Dial(ctx, kind, address)
-				if wrap := r.options.wrapConn; wrap != nil && err == nil {
+				if wrap := r.options.wrapConn; wrap != nil && err == nil && role == control.Worker {
 					conn = wrap(home.ID, conn)
 				}
 				return conn, err
@@ -108,9 +112,9 @@ func (f childProcess) describe(ctx context.Context, o options) (app topology.Top
 	return app, nil
 }
 
-func (f childProcess) launcher(r *Runner) lambdahost.Launcher {
+func (f childProcess) launcher(r *Runner, role control.Role) lambdahost.Launcher {
 	return lambdahost.Command{
-		Path: f.path, Prefix: f.prefix, Env: r.environ, EnforceMemory: true,
+		Path: f.path, Prefix: f.prefix, Env: append(slices.Clip(r.environ), "WADI_ROLE="+string(role)), EnforceMemory: true,
 		Log: func(sandbox, line string) { relay(r.options.log.With("sandbox", sandbox), line) },
 		EnvOf: func(sandbox string) []string {
 			if key, own := r.ownKey(sandbox); own {

@@ -20,6 +20,7 @@ type options struct {
 	concurrency int
 	awsDelays   bool
 	unmanaged   bool
+	announce    bool
 	log         *slog.Logger
 	observe     func(Event)
 	leased      coordinator.LeaseObserver

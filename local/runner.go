@@ -23,6 +23,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
+	"github.com/wadi-streams/wadi/internal/control"
+	"github.com/wadi-streams/wadi/internal/control/remote"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/registry"
 	"github.com/wadi-streams/wadi/internal/settings"
@@ -56,6 +58,9 @@ type Runner struct {
 	// brokers are the cluster's own addresses. Under chaos, the settings name a proxy.
 	brokers []string
 	chaos   chaos
+	// control holds the reader and the operator, which are reached at address.
+	control map[control.Role]*lambdahost.Host
+	address remote.Local
 
 	mu           sync.Mutex
 	app          topology.Topology
@@ -102,6 +107,9 @@ func (r *Runner) open(ctx context.Context, function Function) error {
 		return err
 	}
 	if err := r.startLambda(function); err != nil {
+		return err
+	}
+	if err := r.startControl(function); err != nil {
 		return err
 	}
 	if err := r.options.prepare(r); err != nil || r.options.unmanaged {
@@ -209,7 +217,7 @@ func (r *Runner) adopt(ctx context.Context, declared topology.Topology) error {
 
 func (r *Runner) startLambda(function Function) (err error) {
 	config := lambdahost.Config{
-		Launcher: function.launcher(r), Name: functionName, MemoryMB: int(r.function.MemoryMB), Timeout: r.coordinator.FunctionTimeout,
+		Launcher: function.launcher(r, control.Worker), Name: functionName, MemoryMB: int(r.function.MemoryMB), Timeout: r.coordinator.FunctionTimeout,
 		IdleTimeout: 10 * time.Minute, Concurrency: r.options.concurrency, TenantIsolation: r.coordinator.TenantRouting, Faults: r.options.lambdaFaults,
 		Observe: func(raw lambdahost.Event) {
 			if event, ok := translate(raw); ok {
@@ -250,7 +258,10 @@ func (r *Runner) Deploy(ctx context.Context, function Function) error {
 	if err := r.adopt(ctx, declared); err != nil {
 		return err
 	}
-	r.Lambda.Deploy(function.launcher(r))
+	r.Lambda.Deploy(function.launcher(r, control.Worker))
+	for role, host := range r.control {
+		host.Deploy(function.launcher(r, role))
+	}
 	if r.options.unmanaged {
 		return nil
 	}

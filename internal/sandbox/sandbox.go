@@ -47,12 +47,9 @@ type Sandbox struct {
 	served bool
 }
 
-// New returns a sandbox that has not yet connected to anything.
-func New(config Config) (*Sandbox, error) {
+// newSandbox returns a sandbox that has not yet connected to anything.
+func newSandbox(config Config) (*Sandbox, error) {
 	env := config.Settings
-	if err := env.Check(); err != nil {
-		return nil, err
-	}
 	deployed, err := config.Program.Deployed(env.App, env.TopicNames())
 	if err != nil {
 		return nil, err

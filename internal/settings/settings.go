@@ -59,6 +59,11 @@ type Function struct {
 	DiskMB int64 `env:"WADI_DISK_MB" envDefault:"512"`
 	// SnapshotBytes is how much changelog a task writes between snapshots.
 	SnapshotBytes int64 `env:"WADI_SNAPSHOT_BYTES" envDefault:"67108864"`
+	// Role is which of the app's three functions this is: worker, reader or operator.
+	Role string `env:"WADI_ROLE" envDefault:"worker"`
+	// Worker and TenantRouting tell the reader how the worker is invoked, as they tell the coordinator.
+	Worker        string `env:"WADI_FUNCTION"`
+	TenantRouting bool   `env:"WADI_TENANT_ROUTING" envDefault:"true"`
 }
 
 // Coordinator is the coordinator's environment. Each setting is also a flag.
@@ -124,6 +129,7 @@ func (f Function) Check() error {
 		need(f.MemoryMB >= 128, "AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "128 or more"),
 		need(f.DiskMB > 0, "WADI_DISK_MB", "the function's ephemeral storage in MB"),
 		need(f.SnapshotBytes > 0, "WADI_SNAPSHOT_BYTES", "a positive number of bytes"),
+		need(f.Role == "worker" || f.Role == "reader" || f.Role == "operator", "WADI_ROLE", "worker, reader or operator"),
 	)
 }
 

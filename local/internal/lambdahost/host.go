@@ -48,6 +48,8 @@ type Config struct {
 
 // Host is a running emulator. It is safe for concurrent use.
 type Host struct {
+	http.Handler
+
 	cfg    Config
 	url    string
 	root   string
@@ -69,6 +71,20 @@ type Host struct {
 
 // Start serves the Invoke API on a free loopback port.
 func Start(cfg Config) (*Host, error) {
+	h, err := New(cfg)
+	if err != nil {
+		return nil, err
+	}
+	server, addr, err := serve(h)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("lambdahost: %w", err), h.Close())
+	}
+	h.server, h.url = server, "http://"+addr
+	return h, nil
+}
+
+// New returns a host that has no port of its own: it serves the Invoke API as an [http.Handler].
+func New(cfg Config) (*Host, error) {
 	if cfg.Launcher == nil {
 		return nil, errors.New("lambdahost: no launcher: set Config.Launcher to a Command or an InProcess")
 	}
@@ -97,11 +113,7 @@ func Start(cfg Config) (*Host, error) {
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /2015-03-31/functions/{name}/invocations", h.serveInvoke)
-	server, addr, err := serve(mux)
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("lambdahost: %w", err), os.Remove(root))
-	}
-	h.server, h.url = server, "http://"+addr
+	h.Handler = mux
 	return h, nil
 }
 
@@ -121,7 +133,10 @@ func (h *Host) Close() error {
 	h.mu.Lock()
 	h.end()
 	h.mu.Unlock()
-	err := h.server.Close()
+	var err error
+	if h.server != nil {
+		err = h.server.Close()
+	}
 	h.RetireAll()
 
 	done := make(chan struct{})

@@ -1,0 +1,25 @@
+package sandbox
+
+import (
+	"github.com/aws/aws-lambda-go/lambda"
+
+	"github.com/wadi-streams/wadi/internal/control"
+	"github.com/wadi-streams/wadi/internal/control/server"
+)
+
+// A Handler is the app's program in one of its roles.
+type Handler interface {
+	lambda.Handler
+	Close()
+}
+
+// Open returns the handler of the role that the settings name.
+func Open(config Config) (Handler, error) {
+	if err := config.Settings.Check(); err != nil {
+		return nil, err
+	}
+	if control.Role(config.Settings.Role) == control.Worker {
+		return newSandbox(config)
+	}
+	return server.New(server.Config(config))
+}
