@@ -15,7 +15,7 @@ INFRA_TOOLS := .build/infra/node_modules/.bin/cdk .build/infra/bin/cfn-lint
 DIST = wadi-$(shell git describe --tags --always)-$(or $(GOOS),$(shell go env GOOS))-$(or $(GOARCH),$(shell go env GOARCH))
 
 .PHONY: test-infra test-construct dist
-.PHONY: test-peer chaos test-takeover
+.PHONY: speed test-peer chaos test-takeover
 .PHONY: help demo test test-kafka test-broker test-secure kafka lint bench
 
 help: ## List these targets
@@ -72,6 +72,9 @@ lint: $(LINT) ## Run gofmt, go vet and golangci-lint
 
 bench: ## Compare with Kafka Streams (Linux, a JDK and Maven); takes CASES, SIDES, RUNS, RECORDS, SHRINK and OUT
 	go run ./tests/bench
+
+speed: ## Time each feature through each interface; takes BENCH (as go test's -bench) and PROFILE (a folder)
+	go test ./tests/speed -run '^$$' -bench '$(or $(value BENCH),.)' -benchtime 1x -timeout 30m -profiles '$(abspath $(PROFILE))'
 
 .build/infra/node_modules/.bin/cdk:
 	@node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' || { echo 'Install Node 22 or later.'; exit 1; }
