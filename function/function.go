@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"runtime/debug"
 
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -66,11 +65,7 @@ func open(compiled *program.Program) (sandbox.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	if os.Getenv("GOMEMLIMIT") == "" {
-		// The limit is soft, and leaves out the program's own code.
-		const codeMB = 40
-		debug.SetMemoryLimit((env.MemoryMB - codeMB) << 20 / 4 * 3)
-	}
+	tuneRuntime(env.MemoryMB)
 	log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: env.LogLevel}))
 	return sandbox.Open(sandbox.Config{Program: compiled, Settings: env, Dir: os.TempDir(), AWS: aws, Log: log})
 }

@@ -22,6 +22,7 @@ import (
 var (
 	patience = flag.Duration("patience", 20*time.Second, "how long an app may take over one input")
 	profiles = flag.String("profiles", "", "a folder for the CPU profiles of the function's processes")
+	extraEnv = flag.String("env", "", "more variables for the function, as in 'GOGC=100 WADI_COMPRESSION=lz4'")
 )
 
 var built sync.Map
@@ -50,6 +51,7 @@ type deployment struct {
 func (t *trial) deploy(b *testing.B, env ...string) *deployment {
 	d := &deployment{trial: t, b: b}
 	env = append(env, "SPEED_APP="+t.name, "WADI_MAX_CONCURRENCY=1", fmt.Sprint("AWS_LAMBDA_FUNCTION_MEMORY_SIZE=", t.memoryMB))
+	env = append(env, strings.Fields(*extraEnv)...)
 	if *profiles != "" {
 		env = append(env, "SPEED_PROFILE="+filepath.Join(*profiles, strings.ReplaceAll(strings.TrimPrefix(b.Name(), "Benchmark"), "/", "_")))
 	}

@@ -58,7 +58,7 @@ func measure(b *testing.B, run way, records int, selection map[string]string) {
 
 func BenchmarkFunction(b *testing.B) {
 	selection := map[string]string{
-		"hand-count":     "skewed new-keys 10B 1-part 256-part",
+		"hand-count":     "long skewed new-keys 10B 1-part 256-part",
 		"bytes":          "10B 500KB gzip snappy lz4 zstd",
 		"replace":        "new-keys 500KB",
 		"ttl":            "new-keys",
