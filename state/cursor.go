@@ -1,8 +1,6 @@
 package state
 
 import (
-	"bytes"
-
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/google/btree"
 
@@ -13,7 +11,7 @@ import (
 func (s *Store) Scan(from, to []byte) (program.Cursor, error) {
 	if s.ordered == nil {
 		s.ordered = btree.NewG(32, func(a, b *entry) bool { return a.key < b.key })
-		for _, e := range s.entries {
+		for e := range s.all() {
 			if e.value != nil {
 				s.ordered.ReplaceOrInsert(e)
 			}
@@ -39,7 +37,6 @@ type cursor struct {
 	begun bool
 	to    []byte
 	disk  *pebble.Iterator
-	key   []byte
 }
 
 func (c *cursor) Next() (found program.Entry, err error) {
@@ -50,7 +47,7 @@ func (c *cursor) Next() (found program.Entry, err error) {
 			if cached != nil && cached.key < string(key) {
 				break
 			}
-			if c.store.entries[string(key)] == nil && c.wants(string(key)) {
+			if c.store.find(view(key)) == nil && c.wants(view(key)) {
 				c.pivot.key, c.begun = string(key), true
 				stored, err := c.store.state.disk.value(c.disk)
 				if err == nil {
@@ -68,8 +65,7 @@ func (c *cursor) Next() (found program.Entry, err error) {
 		return found, nil
 	}
 	c.pivot.key, c.begun = cached.key, true
-	c.key = append(c.key[:0], cached.key...)
-	return program.Entry{Key: c.key, Value: cached.value, Time: cached.time}, nil
+	return program.Entry{Key: lend(cached.key), Value: cached.value, Time: cached.time}, nil
 }
 
 func (c *cursor) wants(key string) bool { return !c.begun || key > c.pivot.key }
@@ -81,7 +77,7 @@ func (c *cursor) nextCached() (next *entry) {
 		}
 		return next == nil
 	})
-	if next != nil && c.to != nil && bytes.Compare([]byte(next.key), c.to) >= 0 {
+	if next != nil && c.to != nil && next.key >= view(c.to) {
 		return nil
 	}
 	return next

@@ -209,7 +209,7 @@ func (s *State) replay(ctx context.Context, logs Changelogs, target Target, done
 	if err := s.Tend(); err != nil {
 		return err
 	}
-	for _, store := range s.caches {
+	for _, store := range s.Stores {
 		if err := s.pin(store); err != nil {
 			return err
 		}
@@ -281,11 +281,7 @@ func (s *State) pin(store *Store) error {
 		return err
 	}
 	for rows.First(); rows.Valid() && err == nil; rows.Next() {
-		var stored []byte
-		if stored, err = s.disk.value(rows); err == nil {
-			e := store.add(rows.Key()[prefixSize:])
-			stored, e.time = store.unpack(stored)
-			store.assign(e, stored)
+		if err = store.adoptAt(rows); err == nil {
 			s.account()
 			err = s.host.checkPinned()
 		}
@@ -300,5 +296,5 @@ func (s *State) pin(store *Store) error {
 
 // Usable reports whether the stores can be read without hydrating again.
 func (s *State) Usable() bool {
-	return s.damage() == nil && !slices.ContainsFunc(s.caches, func(store *Store) bool { return store.InMemory && !store.whole })
+	return s.damage() == nil && !slices.ContainsFunc(s.Stores, func(store *Store) bool { return store.InMemory && !store.whole })
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
@@ -18,7 +20,7 @@ import (
 // tableSize is about the most that one ingested file holds.
 const tableSize = 16 << 20
 
-// A run is one store's entries in key order.
+// A run is one store's entries, which write sorts.
 type run struct {
 	changelog kafka.TopicID
 	entries   []*entry
@@ -36,6 +38,7 @@ func (d *disk) write(runs []run) error {
 		}
 	}()
 	for _, r := range runs {
+		slices.SortFunc(r.entries, func(a, b *entry) int { return strings.Compare(a.key, b.key) })
 		for len(r.entries) > 0 {
 			path := filepath.Join(d.dir, fmt.Sprintf("in-%d.sst", len(paths)))
 			paths = append(paths, path)

@@ -15,8 +15,6 @@ import (
 // undone by dropping the cache and replaying the changelog.
 type State struct {
 	Stores []*Store
-	// caches holds the stores and the indexes of their timelines.
-	caches []*Store
 
 	host      *Host
 	log       *slog.Logger
@@ -34,7 +32,6 @@ type State struct {
 
 	undo     []change
 	oldBytes []byte
-	scratch  []byte
 	// pending is the open batch's changelog bytes, and kept what it was before the present record.
 	pending, kept int
 	sealed        int
@@ -59,16 +56,12 @@ type change struct {
 
 // Open returns the empty state of a task whose snapshots lie under prefix. Hydrate it before use.
 func (h *Host) Open(prefix string, specs []Spec, log *slog.Logger) *State {
-	s := &State{host: h, log: log, scratch: []byte{}}
+	s := &State{host: h, log: log}
 	if h.bucket != nil && len(specs) > 0 {
 		s.snapshots = &snapshots{bucket: h.bucket, prefix: prefix, log: log, readOnly: h.readOnly}
 	}
 	for _, spec := range specs {
-		store := &Store{Spec: spec, state: s}
-		s.Stores, s.caches = append(s.Stores, store), append(s.caches, store)
-		if store.timeline = newTimeline(store); store.timeline != nil {
-			s.caches = append(s.caches, store.timeline.index)
-		}
+		s.Stores = append(s.Stores, &Store{Spec: spec, state: s})
 	}
 	h.states.Add(int64(min(len(specs), 1)))
 	s.Bind(context.Background())
@@ -100,10 +93,10 @@ func (s *State) discard() {
 
 // dropCache goes back to what Pebble holds.
 func (s *State) dropCache() {
-	for _, store := range s.caches {
+	for _, store := range s.Stores {
 		store.at = store.saved
+		store.timeline = newTimeline(store)
 		store.clear(s.disk == nil)
-		store.timeline.forget()
 	}
 	s.undo, s.oldBytes, s.pending, s.kept, s.sealed = nil, nil, 0, 0, 0
 	s.account()
@@ -117,6 +110,12 @@ func (s *State) remember(store *Store, e *entry) {
 
 // Keep accepts the writes of the present record.
 func (s *State) Keep() {
+	for i := range s.undo {
+		// A busy session leaves a deleted entry at each record, which the next would have to pass.
+		if c := &s.undo[i]; c.store.fleeting(c.entry) {
+			c.store.prune(c.entry)
+		}
+	}
 	s.undo, s.oldBytes, s.kept = s.undo[:0], s.oldBytes[:0], s.pending
 }
 
@@ -128,20 +127,17 @@ func (s *State) Undo() {
 		if c.present {
 			value = append([]byte{}, s.oldBytes[c.from:c.to]...)
 		}
-		c.store.assign(c.entry, value)
-		c.entry.time, c.entry.flags = c.time, c.flags
+		c.store.assign(c.entry, value, c.time)
+		c.entry.flags = c.flags
 		if !c.changed {
 			c.store.changed = c.store.changed[:len(c.store.changed)-1]
 		}
 		// An entry made by this write says nothing of what Pebble holds.
 		if !c.present && !c.dirty {
-			c.store.forget(c.entry)
+			c.store.evict(c.entry)
 		}
 	}
-	for _, store := range s.Stores {
-		store.timeline.forget()
-	}
-	s.pending = s.kept
+	s.undo, s.pending = s.undo[:0], s.kept
 	s.Keep()
 }
 
@@ -185,11 +181,14 @@ func (s *State) Rest() {
 
 func (s *State) account() {
 	var cached, pinned, onDisk int64
-	for _, store := range s.caches {
+	for _, store := range s.Stores {
 		if store.InMemory {
 			cached, pinned = cached+store.dead, pinned+max(0, store.size-store.dead)
 		} else {
 			cached += store.size
+		}
+		if store.timeline != nil {
+			cached += store.timeline.index.staleSize
 		}
 	}
 	if s.disk != nil {

@@ -4,9 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 	"time"
-	"unsafe"
 
-	"github.com/google/btree"
+	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
@@ -43,115 +42,79 @@ func (s Spec) notBegun() position {
 	return position{Changelog: s.Changelog, Layout: s.Layout, Offset: notBegun}
 }
 
-// An entry is the latest value of a key, committed or not.
-type entry struct {
-	key string
-	// value is nil if the key is absent.
-	value []byte
-	time  int64
-	flags
-	// inline holds the key, and after it the value, where they fit. A lookup is
-	// mostly cache misses, and this spares it two of four.
-	inline [44]byte
-}
-
-type flags struct {
-	// changed means that the open batch has written the entry, and existed that it may have had a value before.
-	changed, existed bool
-	// dirty means that Pebble lacks this value, and unsaved that it has none under the key.
-	dirty, unsaved bool
-}
-
-// entryOverhead is about what an entry and its place in the map take, besides key and value.
-const entryOverhead = 136
-
 // A Store is one task's part of one store.
 type Store struct {
 	Spec
 	state *State
-	// at describes the entries over Pebble, and saved Pebble alone.
+	// at describes the cache over Pebble, and saved Pebble alone.
 	at, saved position
 
-	entries map[string]*entry
-	// whole means that a key missing from entries is absent, whatever Pebble holds.
-	whole bool
-	// ordered holds the entries that have values, from the first scan on.
-	ordered *btree.BTreeG[*entry]
+	cache
 	changed []*entry
-	// last spares a Put the lookup that its Get has just made.
-	last *entry
-	// size is the memory that the entries take, and dead the part of it that deletes have left.
-	size, dead int64
 	// timeline is set if the layout orders entries by time.
 	timeline *timeline
 }
 
 // clear empties the cache.
 func (s *Store) clear(whole bool) {
-	*s = Store{Spec: s.Spec, state: s.state, at: s.at, saved: s.saved, timeline: s.timeline, entries: map[string]*entry{}, whole: whole}
+	s.cache, s.changed = newCache(s.Layout.KeySuffix(), whole), nil
+	if s.timeline != nil {
+		s.timeline.rows.Clear(false)
+		s.timeline.lose()
+	}
 }
 
-func (s *Store) find(key []byte) *entry {
-	if s.last == nil || s.last.key != string(key) {
-		s.last = s.entries[string(key)]
+func (s *Store) assign(e *entry, value []byte, time int64) {
+	if s.timeline != nil {
+		s.timeline.move(e, value, time)
 	}
-	return s.last
+	s.fill(e, value)
+	e.time = time
 }
 
-func (s *Store) add(key []byte) *entry {
-	e := &entry{}
-	if len(key) <= len(e.inline) {
-		e.key = unsafe.String(&e.inline[0], copy(e.inline[:], key)) // These bytes never change.
-	} else {
-		e.key = string(key)
+// adopt caches what Pebble holds under a key, or that it holds nothing.
+func (s *Store) adopt(key string, stored []byte) *entry {
+	e := s.add(key)
+	if stored != nil {
+		value, time := s.unpack(stored)
+		s.assign(e, value, time)
 	}
-	s.entries[e.key], s.last = e, e
-	s.size += entryOverhead + int64(len(key))
+	e.unsaved, e.listed = stored == nil, stored != nil
 	return e
 }
 
-// assign copies value into e, in place where it fits.
-func (s *Store) assign(e *entry, value []byte) {
-	was := e.value
-	switch {
-	case value == nil:
-		e.value = nil
-		s.dead += entryOverhead + int64(len(e.key))
-	case was != nil && len(value) <= cap(was) && cap(was) <= 2*len(value)+32:
-		e.value = was[:len(value)]
-		copy(e.value, value)
-		return
-	case len(e.key)+len(value) <= len(e.inline):
-		end := len(e.key) + len(value)
-		e.value = e.inline[len(e.key):end:end]
-		copy(e.value, value)
-	default:
-		e.value = append([]byte{}, value...)
+func (s *Store) adoptAt(at *pebble.Iterator) error {
+	stored, err := s.state.disk.value(at)
+	if err == nil {
+		s.adopt(view(at.Key()[prefixSize:]), stored)
 	}
-	s.size += int64(cap(e.value) - cap(was))
-	if s.ordered != nil && value == nil {
-		s.ordered.Delete(e)
-	} else if s.ordered != nil && was == nil {
-		s.ordered.ReplaceOrInsert(e)
-	}
+	return err
 }
+
+// evict leaves it to Pebble to say what a key holds.
+func (s *Store) evict(e *entry) {
+	if s.assign(e, nil, 0); s.timeline != nil && !e.unsaved {
+		s.timeline.lose()
+	}
+	s.forget(e)
+}
+
+// hasRoom bounds what one record or job can load, since the cache is emptied only between them.
+func (s *Store) hasRoom() bool { return s.size < s.state.host.limits.cacheBytes() }
 
 // Get returns the value of key, or nil, and its time if the layout keeps that. The value is valid until the next call.
 func (s *Store) Get(key []byte) (value []byte, time int64, err error) {
-	if e := s.find(key); e != nil {
+	if e := s.find(view(key)); e != nil {
 		return e.value, e.time, nil
 	}
-	if s.whole {
+	if s.covers(view(key)) {
 		return nil, 0, nil
 	}
 	stored, err := s.state.disk.get(s.Changelog, key)
-	value, time = s.unpack(stored)
-	// The cache is emptied only between records, and one record may read any number of keys.
-	if err == nil && s.size < s.state.host.limits.cacheBytes() {
-		e := s.add(key)
-		s.assign(e, value)
-		e.time, e.unsaved = time, value == nil
+	if err == nil && s.hasRoom() {
+		s.adopt(view(key), stored)
 	}
+	value, time = s.unpack(stored)
 	return value, time, err
 }
 
@@ -163,60 +126,43 @@ func (s *Store) unpack(stored []byte) (value []byte, time int64) {
 	return stored[8:], int64(binary.BigEndian.Uint64(stored))
 }
 
-// Put writes to the open batch. A nil value deletes the key.
+// Put writes to the open batch, in a way that can be undone. A nil value deletes the key.
 func (s *Store) Put(key, value []byte, time int64) error {
-	e, known := s.entryFor(key)
-	if s.timeline != nil {
-		s.timeline.move(e, value, time, (*Store).change)
-	}
-	if !e.changed {
-		s.state.pending += changelogOverhead + len(key) + len(value)
-	} else {
+	e, known := s.entryFor(view(key))
+	s.state.remember(s, e)
+	if e.changed {
 		s.state.pending += len(value) - len(e.value)
+	} else {
+		s.state.pending += changelogOverhead + len(key) + len(value)
+		s.changed = append(s.changed, e)
+		e.changed, e.existed = true, e.value != nil || !known
 	}
-	s.change(e, known, value, time)
+	e.dirty = true
+	s.assign(e, value, time)
 	return nil
 }
 
 // entryFor returns the entry to write. Unless it is known, it says nothing of what Pebble holds.
-func (s *Store) entryFor(key []byte) (e *entry, known bool) {
+func (s *Store) entryFor(key string) (e *entry, known bool) {
 	if e = s.find(key); e != nil {
 		return e, true
 	}
+	known = s.covers(key)
 	e = s.add(key)
-	e.unsaved = s.whole
-	return e, s.whole
-}
-
-// change makes a write that can be undone.
-func (s *Store) change(e *entry, known bool, value []byte, time int64) {
-	s.state.remember(s, e)
-	if !e.changed {
-		s.changed = append(s.changed, e)
-		e.changed, e.existed = true, e.value != nil || !known
-	}
-	s.assign(e, value)
-	e.time, e.dirty = time, true
-}
-
-// settle makes a write that is committed already.
-func (s *Store) settle(e *entry, _ bool, value []byte, time int64) {
-	s.assign(e, value)
-	e.time, e.dirty = time, true
-	s.prune(e)
+	e.unsaved = known
+	return e, known
 }
 
 // prune forgets a deleted entry that Pebble never had.
 func (s *Store) prune(e *entry) {
-	if e.value == nil && e.unsaved && s.entries[e.key] == e {
+	if e.value == nil && e.unsaved && !e.forgotten {
 		s.forget(e)
-		s.dead = max(0, s.dead-entryOverhead-int64(len(e.key)))
 	}
 }
 
-func (s *Store) forget(e *entry) {
-	delete(s.entries, e.key)
-	s.size, s.last = s.size-entryOverhead-int64(len(e.key)), nil
+// fleeting reports whether a key came and went within the batch. It needs no record, unless Sequence has counted on one.
+func (s *Store) fleeting(e *entry) bool {
+	return e.value == nil && !e.existed && s.Layout != topology.Window
 }
 
 // changelogOverhead makes a small record count for about what it costs to replay.
@@ -232,33 +178,22 @@ func (s *Store) Drain(changelog *record.Writer, maxBatch int) (at int64) {
 	}
 	at = s.at.Offset
 	for _, e := range s.changed {
-		// A key that came and went within the batch needs no record, unless Sequence has counted on one.
-		if e.value == nil && !e.existed && s.Layout != topology.Window {
-			continue
+		if !s.fleeting(e) {
+			if rec.Key, rec.Value, rec.Time, rec.Headers = lend(e.key), e.value, e.time, nil; e.value != nil {
+				rec.Headers = headers
+			}
+			changelog.Append(&rec, maxBatch)
+			s.at.Offset++
 		}
-		s.state.scratch = append(s.state.scratch[:0], e.key...)
-		if rec.Key, rec.Value, rec.Time, rec.Headers = s.state.scratch, e.value, e.time, nil; e.value != nil {
-			rec.Headers = headers
-		}
-		changelog.Append(&rec, maxBatch)
-		s.at.Offset++
+		e.changed = false
+		s.prune(e)
 	}
 	if s.at.Offset > at {
 		s.at.Offset++ // The commit marker.
 	}
-	if s.closeBatch(); s.timeline != nil {
-		s.timeline.index.closeBatch()
-	}
-	return at
-}
-
-func (s *Store) closeBatch() {
-	for _, e := range s.changed {
-		e.changed = false
-		s.prune(e)
-	}
 	clear(s.changed)
 	s.changed = s.changed[:0]
+	return at
 }
 
 // Offset returns the end of the changelog that the store reflects.
@@ -274,10 +209,9 @@ func (s *Store) Apply(rec *record.Record) error {
 	if !fits(s.Layout, rec.Key, rec.Value) {
 		return fault.Haltf("offset %d of the changelog of store %q is not from a %s store: give this store another name", rec.Offset, s.Name, s.Layout)
 	}
-	e, known := s.entryFor(rec.Key)
-	if s.timeline != nil {
-		s.timeline.move(e, rec.Value, rec.Time, (*Store).settle)
-	}
-	s.settle(e, known, rec.Value, rec.Time)
+	e, _ := s.entryFor(view(rec.Key))
+	e.dirty = true
+	s.assign(e, rec.Value, rec.Time)
+	s.prune(e)
 	return nil
 }

@@ -1,171 +1,191 @@
 package state
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/binary"
 	"math"
+
+	"github.com/google/btree"
 
 	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
-// A timeline orders a store's entries by time. Its index is a store of its own,
-// without a changelog: replay derives it. A write does not read the entry that
-// it replaces, so the index may name an entry at a time that it no longer has.
-// Such rows are passed over and removed when they are met.
+// A row is an entry and the time by which it is ordered.
+type row struct {
+	at int64
+	*entry
+}
+
+// beginning comes before every entry of its time.
+var beginning = &entry{}
+
+// lent returns the row without copying its bytes.
+func (r row) lent() program.Entry {
+	return program.Entry{Key: lend(r.key), Value: r.value, Time: r.time, At: r.at}
+}
+
+// A timeline orders a store's entries by time. It has no changelog: replay derives it.
 type timeline struct {
-	store, index *Store
-	// No entry is ordered before earliest, and if exact, one is ordered at it.
+	store *Store
+	// rows holds the cached entries that have values. The others are found through the index.
+	rows  *btree.BTreeG[row]
+	index index
+	// earliest is the first row's time, if exact.
 	earliest int64
 	exact    bool
-	// resume spares a span that goes on from the one before it the entries that it skips.
+	// resume is the last row that a span gave, and how many of its time were before it, itself included.
 	resume struct {
-		from int64
+		row
 		skip int
-		row  []byte
 	}
-	row []byte
 }
 
 func newTimeline(store *Store) *timeline {
-	if store.Layout == topology.Plain || store.Layout == topology.Timestamped || store.state.host.readOnly {
+	if store.Layout == topology.Plain || store.Layout == topology.Timestamped {
 		return nil
 	}
-	spec := Spec{Name: store.Name, Changelog: store.Changelog, InMemory: store.InMemory}
-	spec.Changelog[0] ^= 0xff
-	return &timeline{store: store, index: &Store{Spec: spec, state: store.state}, earliest: math.MinInt64}
-}
-
-// forget drops what was remembered of a timeline, which may be nil.
-func (t *timeline) forget() {
-	if t != nil {
-		t.earliest, t.exact, t.resume.skip = math.MinInt64, false, 0
-	}
+	t := &timeline{store: store}
+	t.rows = btree.NewG(16, t.less)
+	return t
 }
 
 func fits(layout topology.Layout, key, value []byte) bool {
 	return len(key) >= layout.KeySuffix() && (layout != topology.Deadline || value == nil || len(value) >= 8)
 }
 
-func timeOf(layout topology.Layout, key string, value []byte, time int64) int64 {
-	switch layout {
-	case topology.Expiring:
-		return time
-	case topology.Deadline:
-		return int64(binary.BigEndian.Uint64(value[len(value)-8:]))
+func (t *timeline) timeOf(key string, value []byte, time int64) int64 {
+	if t.store.suffix > 0 {
+		_, time = t.store.split(key)
+	} else if t.store.Layout == topology.Deadline {
+		time = int64(binary.BigEndian.Uint64(value[len(value)-8:]))
 	}
-	at := len(key) - layout.KeySuffix()
-	return int64(binary.BigEndian.Uint64([]byte(key[at : at+8])))
+	return time
 }
 
-// rowAt flips the sign, so that bytes sort as numbers do.
-func rowAt(buf []byte, at int64) []byte { return binary.BigEndian.AppendUint64(buf, uint64(at)^1<<63) }
+// tiebreak is the last bytes of a key, if they order entries of one time. Sessions that end together go by their starts.
+func (t *timeline) tiebreak(key string) string {
+	if t.store.Layout == topology.Session && key != "" {
+		return key[len(key)-8:]
+	}
+	return ""
+}
 
-// tiebreak is how many of a key's last bytes order entries of one time. Sessions that end together go by their starts.
-func (t *timeline) tiebreak() int {
+func (t *timeline) less(a, b row) bool {
+	if a.at != b.at {
+		return a.at < b.at
+	}
 	if t.store.Layout == topology.Session {
-		return 8
+		return cmp.Or(cmp.Compare(t.tiebreak(a.key), t.tiebreak(b.key)), cmp.Compare(a.key, b.key)) < 0
 	}
-	return 0
+	return a.key < b.key
 }
 
-func (t *timeline) rowOf(buf []byte, at int64, key string) []byte {
-	return append(append(rowAt(buf, at), key[len(key)-t.tiebreak():]...), key...)
-}
-
-type write func(s *Store, e *entry, known bool, value []byte, time int64)
-
-// move keeps the index in step with an entry that is about to be given a value.
-func (t *timeline) move(e *entry, value []byte, time int64, write write) {
-	was, now := int64(program.Never), int64(program.Never)
-	if e.value != nil {
-		was = timeOf(t.store.Layout, e.key, e.value, e.time)
-	}
-	if value != nil {
-		now = timeOf(t.store.Layout, e.key, value, time)
-	}
-	if e.value != nil && value != nil && was == now {
+// move keeps the rows in step with an entry that is about to be given a value.
+func (t *timeline) move(e *entry, value []byte, time int64) {
+	had, has := e.value != nil, value != nil
+	timedKey := t.store.suffix > 0
+	if had && has && (timedKey || t.timeOf(e.key, e.value, e.time) == t.timeOf(e.key, value, time)) {
 		return
 	}
-	if e.value != nil {
-		t.set(was, e.key, nil, write)
+	if had || (timedKey && !has && e.dirty) {
+		was := row{t.timeOf(e.key, e.value, e.time), e}
+		if e.listed || (timedKey && !e.unsaved) {
+			t.unlist(was)
+		}
+		t.rows.Delete(was)
+		t.exact = t.exact && was.at != t.earliest
+		t.disturb(was)
 	}
-	if value != nil {
-		t.set(now, e.key, []byte{}, write)
+	if has {
+		now := row{t.timeOf(e.key, value, time), e}
+		t.rows.ReplaceOrInsert(now)
+		t.earliest = min(t.earliest, now.at)
+		t.disturb(now)
 	}
-	switch {
-	case value != nil && now <= t.earliest:
-		t.earliest, t.exact = now, true
-	case was == t.earliest || (e.value == nil && !e.unsaved):
-		t.exact = false
-	}
-	if was == t.resume.from || now == t.resume.from {
+}
+
+// disturb notes that a row came or went, unless it only moved between Pebble and the cache.
+func (t *timeline) disturb(r row) {
+	if r.dirty && r.at == t.resume.at {
 		t.resume.skip = 0
 	}
 }
 
-func (t *timeline) set(at int64, key string, value []byte, write write) {
-	t.row = t.rowOf(t.row[:0], at, key)
-	e, known := t.index.entryFor(t.row)
-	write(t.index, e, known, value, 0)
+// walk visits the rows from one on and up to a time, for as long as visit says so.
+func (t *timeline) walk(from row, until int64, visit func(row) (more bool)) error {
+	covered := t.index.stretchFor(from)
+	for more := true; more; {
+		end, loaded, err := t.cover(covered, from, until)
+		if err != nil {
+			return err
+		}
+		t.rows.AscendGreaterOrEqual(from, func(r row) bool {
+			if r.at > until || (end.entry != nil && !t.less(r, end)) {
+				return false
+			}
+			more = visit(r)
+			return more
+		})
+		from, more = end, more && end.entry != nil && end.at <= until
+		if more && !t.store.hasRoom() {
+			for _, e := range loaded {
+				t.store.evict(e)
+			}
+			covered.page = len(loaded)
+		}
+	}
+	return nil
 }
 
 // Earliest returns the least time by which an entry is ordered, or program.Never.
 func (s *Store) Earliest() (int64, error) {
 	t := s.timeline
-	if !t.exact {
-		first, err := s.ByTime(program.Span{From: math.MinInt64, Until: program.Never, Limit: 1})
-		if err != nil {
-			return program.Never, err
-		}
-		if t.earliest, t.exact = program.Never, true; len(first) > 0 {
-			t.earliest = first[0].At
-		}
+	if t.exact {
+		return t.earliest, nil
 	}
-	return t.earliest, nil
+	earliest := int64(program.Never)
+	err := t.walk(row{math.MinInt64, beginning}, program.Never, func(first row) bool {
+		earliest = first.at
+		return false
+	})
+	t.earliest, t.exact = earliest, err == nil
+	return earliest, err
 }
 
 // ByTime returns copies of the entries of a span, in order of time, a session's start, and key.
 func (s *Store) ByTime(span program.Span) (entries []program.Entry, err error) {
 	t := s.timeline
-	if max(span.From, t.earliest) > span.Until {
+	if span.From > span.Until || (t.exact && t.earliest > span.Until) {
 		return nil, nil
 	}
-	from, skip := rowAt(nil, max(span.From, t.earliest)), span.Skip
-	if skip > 0 && t.resume.skip == skip && t.resume.from == span.From {
-		from, skip = append(bytes.Clone(t.resume.row), 0), 0
+	from, skip := row{span.From, beginning}, span.Skip
+	if skip > 0 && t.resume.skip == skip && t.resume.at == span.From {
+		from, skip = t.resume.row, 1
 	}
-	rows, err := t.index.Scan(from, nil)
-	if err != nil {
-		return nil, err
+	var copies []byte
+	copied := func(b []byte) []byte {
+		if copies == nil || cap(copies)-len(copies) < len(b) {
+			copies = make([]byte, 0, max(len(b), min(2*cap(copies), 64<<10), 64))
+		}
+		copies = append(copies, b...)
+		return copies[len(copies)-len(b) : len(copies) : len(copies)]
 	}
-	defer rows.Close()
-	for len(entries) < span.Limit {
-		row, err := rows.Next()
-		if row.Value == nil || err != nil {
-			return entries, err
+	err = t.walk(from, span.Until, func(r row) bool {
+		if skip--; skip >= 0 {
+			return true
 		}
-		entry := program.Entry{Key: bytes.Clone(row.Key[8+t.tiebreak():]), At: int64(binary.BigEndian.Uint64(row.Key) ^ 1<<63)}
-		if entry.At > span.Until {
-			break
+		if r.at != span.From {
+			span.From, span.Skip = r.at, 0
 		}
-		if entry.Value, entry.Time, err = s.Get(entry.Key); err != nil {
-			return nil, err
+		span.Skip++
+		t.resume.row, t.resume.skip = r, span.Skip
+		entry := r.lent()
+		if entry.Key, entry.Value = copied(entry.Key), nil; !span.KeysOnly {
+			entry.Value = copied(r.value)
 		}
-		switch key := string(entry.Key); {
-		case entry.Value == nil || timeOf(s.Layout, key, entry.Value, entry.Time) != entry.At:
-			t.set(entry.At, key, nil, (*Store).change)
-		case skip > 0:
-			skip--
-		default:
-			if entry.At != span.From {
-				span.From, span.Skip = entry.At, 0
-			}
-			span.Skip++
-			t.resume.from, t.resume.skip, t.resume.row = span.From, span.Skip, t.rowOf(t.resume.row[:0], entry.At, key)
-			entry.Value = bytes.Clone(entry.Value)
-			entries = append(entries, entry)
-		}
-	}
-	return entries, nil
+		entries = append(entries, entry)
+		return len(entries) < span.Limit
+	})
+	return entries, err
 }

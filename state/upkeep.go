@@ -1,10 +1,8 @@
 package state
 
 import (
-	"cmp"
 	"context"
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/topology"
@@ -53,7 +51,7 @@ func (s *State) Tend() error {
 		if err := s.spill(); err != nil {
 			return err
 		}
-		for _, store := range s.caches {
+		for _, store := range s.Stores {
 			if !store.InMemory {
 				store.clear(false)
 			}
@@ -76,30 +74,34 @@ func (s *State) spill() (err error) {
 	if !s.settled() {
 		return errUnsettled
 	}
-	var runs []run
-	for _, store := range s.caches {
+	var runs, indexes []run
+	for _, store := range s.Stores {
 		r := run{changelog: store.Changelog, timed: store.Layout != topology.Plain}
-		for _, e := range store.entries {
+		for e := range store.all() {
 			if e.dirty {
 				r.entries = append(r.entries, e)
 			}
 		}
-		slices.SortFunc(r.entries, func(a, b *entry) int { return cmp.Compare(a.key, b.key) })
-		runs = append(runs, r)
+		if runs = append(runs, r); store.timeline != nil {
+			indexes = append(indexes, store.timeline.unsavedRows())
+		}
 	}
 	if s.disk == nil {
 		if s.disk, err = s.openDisk(nil); err != nil {
 			return err
 		}
 	}
-	if err := s.disk.write(runs); err != nil {
+	if err := s.disk.write(append(indexes, runs...)); err != nil {
 		return err
 	}
-	for i, store := range s.caches {
+	for i, store := range s.Stores {
 		for _, e := range runs[i].entries {
-			if e.dirty, e.unsaved = false, false; e.value == nil {
+			if e.dirty, e.unsaved = false, e.value == nil; e.value == nil {
 				store.forget(e)
 			}
+		}
+		if store.timeline != nil {
+			store.timeline.saved()
 		}
 		store.saved, store.last, store.dead = store.at, nil, 0
 	}

@@ -227,6 +227,10 @@ func (laneStore) Scan([]byte, []byte) (program.Cursor, error)  { return nil, pro
 func (laneStore) Earliest() (int64, error)                     { return 0, program.ErrNeedsTurn }
 func (laneStore) ByTime(program.Span) ([]program.Entry, error) { return nil, program.ErrNeedsTurn }
 
+func (laneStore) Slots([]program.Entry, []byte, int64, int64) ([]program.Entry, error) {
+	return nil, program.ErrNeedsTurn
+}
+
 // Sequence is asked for only together with a clock, which already needs the record's turn.
 func (laneStore) Sequence() int32 { return 0 }
 

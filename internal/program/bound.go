@@ -18,6 +18,8 @@ type KeyValue interface {
 	// Scan covers the keys from one up to, but without, another. A nil end is unbounded.
 	Scan(from, to []byte) (Cursor, error)
 
+	// Slots appends a key's windows or sessions that are ordered from one time to another, both included.
+	Slots(into []Entry, key []byte, from, to int64) ([]Entry, error)
 	// Earliest returns the least time by which the store's layout orders an entry, or Never.
 	Earliest() (int64, error)
 	// ByTime returns copies of the entries of a span, in order of time and then key.
@@ -37,6 +39,7 @@ type Entry struct {
 type Span struct {
 	From, Until int64
 	Skip, Limit int
+	KeysOnly    bool
 }
 
 // Cursor walks a store in key order.

@@ -41,6 +41,7 @@ type Scope struct {
 	used  int
 	value [4096]byte
 	out   record.Record
+	slots []Entry
 }
 
 // A Call is the context of one run of a handler. It is never reused, so a

@@ -184,7 +184,7 @@ func Expiry(declared *Store, horizon func(*Call) int64) *Job {
 			if err != nil {
 				return err
 			}
-			expired, err := store.ByTime(Span{From: math.MinInt64, Until: horizon(call) - 1, Limit: atOnce})
+			expired, err := store.ByTime(Span{From: math.MinInt64, Until: horizon(call) - 1, Limit: atOnce, KeysOnly: true})
 			for i := 0; i < len(expired) && err == nil; i++ {
 				err = store.Put(expired[i].Key, nil, call.Record.Time)
 			}

@@ -2,8 +2,6 @@ package program
 
 import (
 	"encoding/binary"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/wadi-streams/wadi/codec"
@@ -125,18 +123,25 @@ type Held[V any] struct {
 
 // Between returns an encoded key's entries that are ordered from one time to another, both included.
 func (w *Windows[K, V]) Between(call *Call, key []byte, from, to int64) (held []Held[V], err error) {
-	from, to = max(from, w.Horizon(call)), min(to, *call.Clock(w.newest), math.MaxInt64-1)
-	first := binary.BigEndian.AppendUint64(slices.Clip(key), uint64(from))
-	end := binary.BigEndian.AppendUint64(key, uint64(max(from, to+1)))
-	err = w.Each(call, first, end, func(entry Entry) (bool, error) {
-		// A longer key that starts with this one can lie among its entries.
-		if len(entry.Key) != len(key)+w.Store.Layout.KeySuffix() {
-			return true, nil
-		}
-		_, slot := w.Split(entry.Key)
-		value, err := w.DecodeValue(call, entry.Value)
-		held = append(held, Held[V]{slot, value, entry.Time})
-		return true, err
-	})
-	return held, err
+	store, err := call.Store(w.Store)
+	if err != nil {
+		return nil, err
+	}
+	if to >= *call.Clock(w.newest) {
+		to = Never // The store can then remember that it has seen all of them.
+	}
+	slots, err := store.Slots(call.scope.slots[:0], key, max(from, w.Horizon(call)), to)
+	defer clear(slots)
+	if call.scope.slots = slots; len(slots) > 0 {
+		held = make([]Held[V], len(slots))
+	}
+	for i := 0; i < len(slots) && err == nil; i++ {
+		_, held[i].Slot = w.Split(slots[i].Key)
+		held[i].Time = slots[i].Time
+		held[i].Value, err = decodeStored(call, store, w.Values, false, slots[i].Value)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return held, nil
 }
