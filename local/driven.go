@@ -109,7 +109,7 @@ func (t *drivenTask) take(next delivery) error {
 func (t *drivenTask) finish(progress []kafka.Progress, wall int64, hops int) (err error) {
 	for err == nil && t.processor.HasJobs() {
 		var due tasks.Due
-		if due, err = t.processor.NextJob(wall); err == nil && due.Job == nil {
+		if due, err = t.processor.NextJob(wall, true); err == nil && due.Job == nil {
 			due, err = t.processor.CommitJob()
 		}
 		if err != nil || due.Job == nil {

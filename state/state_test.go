@@ -88,8 +88,55 @@ func ok(t *rapid.T, err error) {
 	}
 }
 
+// key draws a key with the times that the store's layout adds to it.
+func (m *storeMachine) key(t *rapid.T) string {
+	key := []byte(someKey.Draw(t, "key"))
+	if suffix := m.store.suffix; suffix > 0 {
+		key = binary.BigEndian.AppendUint64(key, rapid.Uint64Range(0, 4).Draw(t, "at"))
+		key = append(append(key, make([]byte, suffix-9)...), rapid.ByteRange(0, 1).Draw(t, "last"))
+	}
+	return string(key)
+}
+
+// at returns the time by which a present key is ordered.
+func (m *storeMachine) at(key string) int64 {
+	if m.store.suffix > 0 {
+		return int64(key[len(key)-m.store.suffix+7])
+	}
+	return digitOf(m.now[key])
+}
+
+func (m *storeMachine) Slots(t *rapid.T) {
+	if m.store.suffix == 0 {
+		t.Skip("no windows")
+	}
+	of, from := someKey.Draw(t, "key"), rapid.Int64Range(0, 4).Draw(t, "from")
+	to := rapid.SampledFrom([]int64{0, 2, 3, program.Never}).Draw(t, "to")
+	var want, got []string
+	for _, key := range slices.Sorted(maps.Keys(m.now)) {
+		if key[:len(key)-m.store.suffix] == of && m.at(key) >= from && m.at(key) <= to {
+			want = append(want, key, m.now[key])
+		}
+	}
+	slots, err := m.store.Slots(nil, []byte(of), from, to)
+	ok(t, err)
+	for _, slot := range slots {
+		got = append(got, string(slot.Key), string(slot.Value))
+	}
+	if !slices.Equal(got, want) {
+		t.Fatalf("got %q, want %q", got, want)
+	}
+}
+
+// PutMany makes a cache that overflows, and an index of several pages.
+func (m *storeMachine) PutMany(t *rapid.T) {
+	for range 8 {
+		m.Put(t)
+	}
+}
+
 func (m *storeMachine) Put(t *rapid.T) {
-	key, value := someKey.Draw(t, "key"), someValue.Draw(t, "value")
+	key, value := m.key(t), someValue.Draw(t, "value")
 	value += string(rune('0' + rapid.IntRange(0, 4).Draw(t, "time")))
 	ok(t, m.store.Put([]byte(key), []byte(value), digitOf(value)))
 	m.now[key] = value
@@ -103,18 +150,24 @@ func (m *storeMachine) ByTime(t *rapid.T) {
 		t.Skip("not ordered by time")
 	}
 	keys := slices.SortedFunc(maps.Keys(m.now), func(a, b string) int {
-		return cmp.Or(cmp.Compare(digitOf(m.now[a]), digitOf(m.now[b])), cmp.Compare(a, b))
+		if m.store.Layout == topology.Session && m.at(a) == m.at(b) && a[len(a)-1] != b[len(b)-1] {
+			return cmp.Compare(a[len(a)-1], b[len(b)-1])
+		}
+		return cmp.Or(cmp.Compare(m.at(a), m.at(b)), cmp.Compare(a, b))
 	})
 	want := int64(program.Never)
 	if len(keys) > 0 {
-		want = digitOf(m.now[keys[0]])
+		want = m.at(keys[0])
 	}
 	if got, err := m.store.Earliest(); got != want || err != nil {
 		t.Fatalf("the earliest is %d, want %d: %v", got, want, err)
 	}
 
 	span := program.Span{From: rapid.Int64Range(0, 4).Draw(t, "from"), Until: rapid.Int64Range(0, 4).Draw(t, "until"), Limit: rapid.IntRange(1, 3).Draw(t, "limit")}
-	keys = slices.DeleteFunc(keys, func(key string) bool { return digitOf(m.now[key]) < span.From || digitOf(m.now[key]) > span.Until })
+	keys = slices.DeleteFunc(keys, func(key string) bool { return m.at(key) < span.From || m.at(key) > span.Until })
+	for len(keys) > 0 && m.at(keys[0]) == span.From && rapid.Bool().Draw(t, "skip") {
+		keys, span.Skip = keys[1:], span.Skip+1
+	}
 	for { // Page through them.
 		entries, err := m.store.ByTime(span)
 		ok(t, err)
@@ -137,13 +190,16 @@ func (m *storeMachine) ByTime(t *rapid.T) {
 }
 
 func (m *storeMachine) Delete(t *rapid.T) {
-	key := someKey.Draw(t, "key")
+	key := m.key(t)
+	if len(m.now) > 0 && rapid.Bool().Draw(t, "present") {
+		key = rapid.SampledFrom(slices.Sorted(maps.Keys(m.now))).Draw(t, "key")
+	}
 	ok(t, m.store.Put([]byte(key), nil, 0))
 	delete(m.now, key)
 }
 
 func (m *storeMachine) Get(t *rapid.T) {
-	key := someKey.Draw(t, "key")
+	key := m.key(t)
 	got, _, err := m.store.Get([]byte(key))
 	ok(t, err)
 	if want, found := m.now[key]; found != (got != nil) || want != string(got) {
@@ -233,7 +289,10 @@ func (m *storeMachine) hydrate(t *rapid.T) {
 
 func (m *storeMachine) Check(t *rapid.T) {
 	var size int64
-	for _, e := range m.store.entries {
+	for key := range m.store.series {
+		size += int64(seriesOverhead + len(key))
+	}
+	for e := range m.store.all() {
 		size += int64(entryOverhead + len(e.key) + cap(e.value))
 	}
 	if size != m.store.size {
@@ -245,7 +304,7 @@ func TestAStoreBehavesAsAMapThroughUndoSpillsAndFailedCommits(t *testing.T) {
 	dir := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
 		spec := Spec{Name: "s", Changelog: kafka.TopicID{1, 15: 0xff}, InMemory: rapid.Bool().Draw(t, "in memory")}
-		spec.Layout = rapid.SampledFrom([]topology.Layout{topology.Plain, topology.Expiring}).Draw(t, "layout")
+		spec.Layout = rapid.SampledFrom([]topology.Layout{topology.Plain, topology.Expiring, topology.Window, topology.Session}).Draw(t, "layout")
 		limits := Limits{MemoryBytes: 1 << 20, DiskBytes: 1 << 30}
 		if !spec.InMemory {
 			limits.MemoryBytes = 8 << 10 // A cache of a few entries.

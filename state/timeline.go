@@ -42,7 +42,7 @@ type timeline struct {
 }
 
 func newTimeline(store *Store) *timeline {
-	if store.Layout == topology.Plain || store.Layout == topology.Timestamped {
+	if store.Layout == topology.Plain || store.Layout == topology.Timestamped || store.state.host.readOnly {
 		return nil
 	}
 	t := &timeline{store: store}

@@ -77,9 +77,8 @@ type Due struct {
 // NoWall is a wall clock by which nothing is due.
 const NoWall = math.MinInt64
 
-// each asks the jobs of some paces when they are due. Asking may tidy a store's index.
+// each asks the jobs of some paces when they are due.
 func (p *Processor) each(first, last program.Pace, visit func(job *program.Job, at int64) (more bool)) error {
-	defer p.state.Keep()
 	for _, job := range p.code.Jobs {
 		if job.Pace < first || job.Pace > last {
 			continue
@@ -94,8 +93,13 @@ func (p *Processor) each(first, last program.Pace, visit func(job *program.Job, 
 
 // NextJob returns the job to run before any more records: one that stream time
 // has made due, or else the one that is the longest overdue at the given wall-clock time.
-func (p *Processor) NextJob(wall int64) (due Due, err error) {
-	err = p.each(program.Owed, program.Tidying, func(job *program.Job, at int64) bool {
+// No result depends on tidying, so it can wait until there is enough of it to do at once.
+func (p *Processor) NextJob(wall int64, tidy bool) (due Due, err error) {
+	last := program.OnStream
+	if tidy {
+		last = program.Tidying
+	}
+	err = p.each(program.Owed, last, func(job *program.Job, at int64) bool {
 		if job.Pace == program.Owed || at <= p.scope.Stream {
 			due = Due{job, at, p.scope.Stream}
 		}

@@ -113,7 +113,7 @@ func (r *run) loop(ctx context.Context) error {
 		var dry bool
 		var err error
 		if next.in, dry, err = r.next(ctx); err == nil && r.processor.HasJobs() {
-			next.due, err = r.dueJob()
+			next.due, err = r.dueJob(next.in != nil)
 		}
 		switch {
 		case err != nil:
@@ -182,6 +182,7 @@ func (r *run) did(done work, bad bool) {
 // review does whatever is due between two records.
 func (r *run) review(ctx context.Context, dry bool) error {
 	r.attention.Store(false)
+	r.tidied = false
 	if r.turn.Stop.Err() != nil || r.failedJob != nil {
 		return errStopped
 	}

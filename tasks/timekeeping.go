@@ -27,6 +27,8 @@ type timekeeping struct {
 	barrierAt time.Time
 	// While firing, wall-clock jobs up to barrierAt are run.
 	firing bool
+	// tidied means that expired entries have been deleted since the last review.
+	tidied bool
 	// failedJob stops the task after the commit before which it failed.
 	failedJob error
 }
@@ -38,7 +40,7 @@ func (r *run) watchClock(ctx context.Context) (err error) {
 		return nil
 	}
 	// Anything else that is due is run by the loop or at the next commit.
-	if due, err := r.processor.NextJob(now.UnixMilli()); err != nil || due.Job == nil || due.Pace != program.OnWall {
+	if due, err := r.processor.NextJob(now.UnixMilli(), false); err != nil || due.Job == nil || due.Pace != program.OnWall {
 		return err
 	}
 	r.barrier, err = r.shared.Kafka.Ends(ctx, r.stage.InputsOf(r.id.Partition)...)
@@ -81,15 +83,19 @@ func (r *run) resumeBarrier(ctx context.Context) error {
 	return nil
 }
 
-func (r *run) dueJob() (Due, error) {
+// dueJob tidies after each review, and whenever no record is waiting.
+func (r *run) dueJob(busy bool) (due Due, err error) {
 	if r.barrier != nil && r.reachedBarrier() {
 		r.barrier, r.firing = nil, true
 	}
-	if !r.firing {
-		return r.processor.NextJob(NoWall)
+	wall := int64(NoWall)
+	if r.firing {
+		wall = r.barrierAt.UnixMilli()
 	}
-	due, err := r.processor.NextJob(r.barrierAt.UnixMilli())
-	r.firing = due.Job != nil
+	due, err = r.processor.NextJob(wall, !r.tidied || !busy)
+	if due.Job == nil {
+		r.firing, r.tidied = false, true
+	}
 	return due, err
 }
 
