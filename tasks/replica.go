@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/kafka"
@@ -11,30 +12,37 @@ import (
 	"github.com/wadi-streams/wadi/state"
 )
 
-// shortChangelog is how many records are replayed sooner than a snapshot is opened.
-const shortChangelog = 5000
+// shortTail is how many records are replayed sooner than a snapshot is opened.
+const shortTail = 5000
 
 // A Replica is a read-only copy of one task's part of one store. It never fences the task.
 type Replica struct {
 	*state.State
 	shared    *Shared
 	changelog kafka.Partition
+	// folder holds the task's snapshots. It is forgotten once the state has been given it.
+	folder string
+	log    *slog.Logger
 }
 
-// NewReplica returns an empty replica of a partition whose changelog now has the given end. The shared host must be read-only.
-func NewReplica(shared *Shared, stage manifest.Stage, store manifest.Store, layout topology.Layout, partition int32, end int64) *Replica {
-	folder := snapshotFolder(shared.Program, stage, partition)
-	if end <= shortChangelog {
-		folder = ""
-	}
-	spec := state.Spec{Name: store.Name, Changelog: store.ID, Layout: layout}
+// NewReplica returns an empty replica. The shared host must be read-only.
+func NewReplica(shared *Shared, stage manifest.Stage, store manifest.Store, layout topology.Layout, partition int32) *Replica {
 	log := shared.Log.With("store", store.Name, "partition", partition)
-	return &Replica{shared.Host.OpenReplica(folder, spec, log), shared, kafka.Partition{Topic: store.Changelog, Index: partition}}
+	return &Replica{
+		State:  shared.Host.OpenReplica("", state.Spec{Name: store.Name, Changelog: store.ID, Layout: layout}, log),
+		shared: shared, changelog: kafka.Partition{Topic: store.Changelog, Index: partition},
+		folder: snapshotFolder(shared.Program, stage, partition), log: log,
+	}
 }
 
-// CatchUp brings the replica to a stable end of its changelog, read no earlier than asOf, and
-// returns how many records it replayed. If ctx ends first, the next call goes on from there.
+// CatchUp brings the replica to a stable end of its changelog, read no earlier than asOf, and returns how many
+// records it replayed. If ctx ends first, the next call goes on from there. It may replace the state.
 func (r *Replica) CatchUp(ctx context.Context, topics kafka.Topics, end int64, asOf time.Time, fetchBytes int) (replayed int64, err error) {
+	if r.folder != "" && end-r.Stores[0].Offset() > shortTail {
+		r.Close()
+		r.State, r.folder = r.shared.Host.OpenReplica(r.folder, r.Stores[0].Spec, r.log), ""
+	}
+	r.Bind(ctx)
 	logs := &changelogs{shared: r.shared, topics: topics, fetchBytes: fetchBytes, partitions: []kafka.Partition{r.changelog}}
 	target, done := state.Target{Ends: []int64{end}, AsOf: asOf}, state.Hydration{}
 	if err = r.Hydrate(ctx, logs, target, &done); err != nil || done.Replayed > 0 || r.Stores[0].Offset() <= end {

@@ -41,6 +41,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.AddCommand(targetsTopic())
+	root.AddCommand(getCommand(), scanCommand())
 	root.AddCommand(repairCommands()...)
 	root.AddCommand(initCommand())
 	root.AddCommand(devCommand())

@@ -23,8 +23,15 @@ func Everything(store *Store) View {
 	return View{Store: store, Since: math.MinInt64, Until: math.MaxInt64, Horizon: math.MinInt64}
 }
 
-// Only narrows the view to one key.
-func (v *View) Only(key []byte) { v.From, v.To = key, append(bytes.Clone(key), 0) }
+// Within narrows the view to the keys from one up to, but without, another. Nil is unbounded.
+func (v *View) Within(from, to []byte) {
+	if v.From == nil || bytes.Compare(from, v.From) > 0 {
+		v.From = from
+	}
+	if to != nil && (v.To == nil || bytes.Compare(to, v.To) < 0) {
+		v.To = to
+	}
+}
 
 // Single reports whether the view holds at most the entry that is stored under From.
 func (v View) Single() bool {

@@ -10,8 +10,10 @@ import (
 
 	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/kafka"
+	"github.com/wadi-streams/wadi/internal/lookup"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/program"
+	"github.com/wadi-streams/wadi/internal/replica"
 	"github.com/wadi-streams/wadi/internal/settings"
 	"github.com/wadi-streams/wadi/state"
 )
@@ -37,12 +39,15 @@ type Server struct {
 	manifest *manifest.Topic
 	// bucket is nil if none is set.
 	bucket *state.Bucket
+	// replicas is nil until the first query.
+	replicas *replica.Set
 }
 
 // routes lists all that the two functions serve.
 func (s *Server) routes() []control.Route {
 	return []control.Route{
 		control.Identify.Route(s.identify),
+		lookup.Op.Route(s.lookup),
 	}
 }
 
@@ -71,6 +76,9 @@ func New(config Config) (_ *Server, err error) {
 
 // Close frees what the server holds.
 func (s *Server) Close() {
+	if s.replicas != nil {
+		s.replicas.Close()
+	}
 	s.fetcher.Close()
 	s.kafka.Close()
 }

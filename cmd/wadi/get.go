@@ -1,0 +1,57 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wadi-streams/wadi/internal/control"
+	"github.com/wadi-streams/wadi/internal/lookup"
+)
+
+func getCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "get STORE KEY", Short: "Print a key's committed value in a store", Args: cobra.ExactArgs(2),
+		Long: `Print a key's committed value in a store, whether or not the app is running.
+
+A key that is a string or bytes is typed as it is, and any other as JSON. A key that has
+windows or sessions, or is in several partitions, is listed as by wadi scan.
+The exit code is 5 if the key is not there.`,
+		Example: `  wadi get spent ada
+  wadi get spent ada --aws spending --hashed --json
+  wadi get visits ada --since 2h
+  wadi get routes '{"from": "LHR", "to": "AMS"}'
+  wadi get levels -- -3`,
+	}
+	q := newStoreQuery(cmd)
+	cmd.Flags().BoolVar(&q.Hashed, "hashed", false, "look first in the partition that murmur2 gives the key, and stop if it is there")
+	q.addFlags()
+	return aimed(cmd, func(cmd *cobra.Command, app *target, args []string) (err error) {
+		if q.Key, err = q.bytesOf("the key", args[1]); err != nil {
+			return err
+		}
+		found := false
+		err = q.run(app, args[0], func(page lookup.Page) error {
+			if found = found || len(page.Entries) > 0; len(page.Entries) == 1 && !page.Store.Windowed() && page.Next == nil && q.printed == 0 && !q.json {
+				_, err := fmt.Fprintln(cmd.OutOrStdout(), q.valueOf(page.Store, page.Entries[0]))
+				return err
+			}
+			return q.print(page)
+		})
+		if err == nil && !found {
+			return control.NotFound.Errorf("store %q has nothing under that key%s", q.Store, q.narrowing())
+		}
+		return err
+	})
+}
+
+// narrowing says what else than the key may have left a query without an answer.
+func (q *storeQuery) narrowing() (text string) {
+	if len(q.Partitions) > 0 {
+		text = fmt.Sprintf(" in partitions %v", q.Partitions)
+	}
+	if !q.Since.IsZero() || !q.Until.IsZero() {
+		text += " at those times"
+	}
+	return text
+}

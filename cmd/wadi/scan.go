@@ -1,0 +1,151 @@
+package main
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wadi-streams/wadi/internal/control"
+	"github.com/wadi-streams/wadi/internal/lookup"
+	"github.com/wadi-streams/wadi/internal/repair"
+)
+
+func scanCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "scan STORE", Short: "List a store's committed entries", Args: cobra.ExactArgs(1),
+		Long: `List a store's committed entries, whether or not the app is running.
+
+All partitions are merged, in the order of the encoded keys. Keys that are strings or
+bytes are typed as they are, and any others as JSON.`,
+		Example: `  wadi scan spent --limit 20
+  wadi scan spent --prefix a --aws spending
+  wadi scan spent --from ada --to eve --json
+  wadi scan visits --since 2026-03-01T09:00 --until 2026-03-01T10:00`,
+	}
+	q, flags := newStoreQuery(cmd), cmd.Flags()
+	flags.String("prefix", "", "only the keys that start with this `text`")
+	flags.String("from", "", "the first `key`")
+	flags.String("to", "", "the `key` before which to stop")
+	flags.IntVar(&q.Limit, "limit", 0, "stop after `n` entries (default: all)")
+	flags.Func("cursor", "go on from the `place` that a scan with --limit named", func(text string) (err error) {
+		q.Cursor, err = parseCursor(text)
+		return err
+	})
+	q.addFlags()
+	return aimed(cmd, func(cmd *cobra.Command, app *target, args []string) (err error) {
+		if flags.Changed("limit") && q.Limit < 1 {
+			return control.Invalid.Errorf("--limit is %d: give 1 or more, or leave it out for all entries", q.Limit)
+		}
+		for name, into := range map[string]*[]byte{"prefix": &q.Prefix, "from": &q.From, "to": &q.To} {
+			if flag := flags.Lookup(name); flag.Changed {
+				if *into, err = q.bytesOf("--"+name, flag.Value.String()); err != nil {
+					return err
+				}
+			}
+		}
+		var next *lookup.Position
+		err = q.run(app, args[0], func(page lookup.Page) error {
+			next = page.Next
+			return q.print(page)
+		})
+		switch {
+		case next != nil:
+			cmd.PrintErrf("There is more: add --cursor %d:%x\n", next.Partition, next.Stored)
+		case err == nil && q.printed == 0:
+			cmd.PrintErrln("No entries.")
+		}
+		return err
+	})
+}
+
+func parseCursor(text string) (*lookup.Position, error) {
+	number, digits, found := strings.Cut(strings.TrimSpace(text), ":")
+	partition, numberErr := strconv.ParseInt(number, 10, 32)
+	stored, digitsErr := hex.DecodeString(digits)
+	if !found || numberErr != nil || digitsErr != nil {
+		return nil, errors.New("copy it whole from the end of the scan before")
+	}
+	return &lookup.Position{Stored: stored, Partition: int32(partition)}, nil
+}
+
+// A storeQuery is what get and scan share.
+type storeQuery struct {
+	lookup.Request
+	cmd     *cobra.Command
+	json    bool
+	printed int
+}
+
+func newStoreQuery(cmd *cobra.Command) *storeQuery {
+	cmd.ValidArgsFunction = cobra.NoFileCompletions
+	return &storeQuery{cmd: cmd}
+}
+
+func (q *storeQuery) addFlags() {
+	flags := q.cmd.Flags()
+	moment := func(into *time.Time) func(string) error {
+		return func(text string) (err error) {
+			*into, err = parseMoment(text, time.Now())
+			return err
+		}
+	}
+	flags.Func("since", "only the windows that start, or sessions that end, at this `time` or later: 2026-03-01T14:30:00Z, or 90m for that long ago", moment(&q.Since))
+	flags.Func("until", "only the windows or sessions that start at this `time` or earlier", moment(&q.Until))
+	flags.Int32SliceVar(&q.Partitions, "partition", nil, "read only the partitions with these `numbers`")
+	flags.BoolVar(&q.RawKeys, "hex", false, "take and print keys as their encoded bytes, in hexadecimal")
+	flags.BoolVar(&q.RawValues, "hex-values", false, "print values likewise")
+	flags.BoolVar(&q.json, "json", false, "print a line of JSON for each entry")
+}
+
+// parseMoment also takes a time in the future, and a length of time for that long ago.
+func parseMoment(text string, now time.Time) (time.Time, error) {
+	text = strings.ToLower(strings.TrimSpace(text))
+	if ago, err := time.ParseDuration(text); err == nil || text == "now" {
+		return now.Add(-ago.Abs()), nil
+	}
+	return repair.ParseTime(text, now.AddDate(10_000, 0, 0))
+}
+
+func (q *storeQuery) bytesOf(what, text string) ([]byte, error) {
+	if !q.RawKeys {
+		return []byte(text), nil
+	}
+	digits := strings.TrimPrefix(strings.ToLower(strings.Join(strings.Fields(text), "")), "0x")
+	data, err := hex.DecodeString(digits)
+	if err != nil {
+		return nil, control.Invalid.Errorf("with --hex, %s is two hexadecimal digits for each byte, such as 00ff", what)
+	}
+	return data, nil
+}
+
+// run gives each the pages. It tells people why it takes long, and what it cannot show.
+func (q *storeQuery) run(app *target, store string, each func(lookup.Page) error) error {
+	q.Store = strings.TrimSpace(store)
+	ask := func(ctx context.Context, request lookup.Request) (lookup.Page, error) {
+		page, err := lookup.Op.Call(ctx, app, request)
+		if len(page.Unread) > 0 {
+			q.cmd.PrintErrf("Still reading %d of %d partitions, after %d more changelog records.\n", len(page.Unread), page.Store.Partitions, page.Replayed)
+		}
+		return page, err
+	}
+	var told []int32
+	for page, err := range lookup.Pages(q.cmd.Context(), ask, q.Request) {
+		if err != nil {
+			return err
+		}
+		if len(page.Open) > 0 && !slices.Equal(page.Open, told) {
+			q.cmd.PrintErrf("A transaction is still open in partitions %v, and what it wrote is not shown.\n", page.Open)
+			told = page.Open
+		}
+		if err := each(page); err != nil {
+			return err
+		}
+	}
+	return nil
+}
