@@ -3,6 +3,7 @@
 package state
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -19,11 +20,13 @@ type Limits struct {
 	MemoryBytes, DiskBytes int64
 	// SnapshotBytes is how much changelog a task writes between snapshots.
 	SnapshotBytes int64
+	// CacheBytes is for cached entries and Pebble's blocks together. Zero means 3/16 of the memory.
+	CacheBytes int64
 }
 
 // How the limits are divided. Caches can reach twice their share while an idle task holds a large one.
-func (l Limits) cacheBytes() int64  { return l.MemoryBytes / 8 }
-func (l Limits) blockBytes() int64  { return l.MemoryBytes / 16 }
+func (l Limits) cacheBytes() int64  { return 2 * l.blockBytes() }
+func (l Limits) blockBytes() int64  { return cmp.Or(l.CacheBytes/3, l.MemoryBytes/16) }
 func (l Limits) pinnedBytes() int64 { return l.MemoryBytes / 3 }
 
 // The rest of the disk is for compactions and for files that an upload pins.

@@ -62,7 +62,7 @@ func newSandbox(config Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	limits := state.Limits{MemoryBytes: env.MemoryMB << 20, DiskBytes: env.DiskMB << 20, SnapshotBytes: env.SnapshotBytes}
+	limits := state.Limits{MemoryBytes: env.MemoryMB << 20, DiskBytes: env.DiskMB << 20, SnapshotBytes: env.SnapshotBytes, CacheBytes: env.CacheMB << 20}
 	host, err := state.NewHost(filepath.Join(config.Dir, "wadi"), limits, state.NewBucket(config.AWS, env.S3Endpoint, env.Bucket))
 	if err != nil {
 		return nil, err

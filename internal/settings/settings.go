@@ -57,6 +57,8 @@ type Function struct {
 	MemoryMB    int64  `env:"AWS_LAMBDA_FUNCTION_MEMORY_SIZE" envDefault:"1769"`
 	// DiskMB is the function's ephemeral storage.
 	DiskMB int64 `env:"WADI_DISK_MB" envDefault:"512"`
+	// CacheMB is the memory for the stores' caches, or 0 for a share of the function's.
+	CacheMB int64 `env:"WADI_CACHE_MB" envDefault:"0"`
 	// SnapshotBytes is how much changelog a task writes between snapshots.
 	SnapshotBytes int64 `env:"WADI_SNAPSHOT_BYTES" envDefault:"67108864"`
 	// Role is which of the app's three functions this is: worker, reader or operator.
@@ -128,6 +130,7 @@ func (f Function) Check() error {
 		need(f.Bucket != "", "WADI_BUCKET", "the S3 bucket for snapshots"),
 		need(f.MemoryMB >= 128, "AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "128 or more"),
 		need(f.DiskMB > 0, "WADI_DISK_MB", "the function's ephemeral storage in MB"),
+		need(f.CacheMB >= 0 && f.CacheMB <= f.MemoryMB/2, "WADI_CACHE_MB", "at most half of the function's memory in MB, or 0 for the default"),
 		need(f.SnapshotBytes > 0, "WADI_SNAPSHOT_BYTES", "a positive number of bytes"),
 		need(f.Role == "worker" || f.Role == "reader" || f.Role == "operator", "WADI_ROLE", "worker, reader or operator"),
 	)

@@ -7,35 +7,11 @@ import (
 	"time"
 )
 
-func TestDigestSeesEveryFaultButNotTheOrderOfKeys(t *testing.T) {
-	digestOf := func(records string) digest {
-		d := digest{}
-		for _, record := range strings.Fields(records) {
-			d.add([]byte(record[:1]), []byte(record[1:]))
-		}
-		return d
-	}
-	want := digestOf("a1 b1 a2")
-	for records, wrongKeys := range map[string]int{
-		"b1 a1 a2":    0,
-		"a2 b1 a1":    1,
-		"a1 a1 b1 a2": 1,
-		"b1 a2":       1,
-		"a1 a2":       1,
-		"a1 b1 a2 c1": 1,
-		"a12 b2":      2,
-	} {
-		if got := want.differences(digestOf(records)); got != wrongKeys {
-			t.Errorf("%s: %d keys differ, want %d", records, got, wrongKeys)
-		}
-	}
-}
-
 func TestSteadyRatesLeaveOutTheWarmUp(t *testing.T) {
 	at := func(records, cpuSeconds, seconds int64) reading {
-		return reading{records: records, usage: usage{cpu: time.Duration(cpuSeconds) * time.Second}, elapsed: time.Duration(seconds) * time.Second}
+		return reading{progress: progress{input: records}, usage: usage{cpu: time.Duration(cpuSeconds) * time.Second}, elapsed: time.Duration(seconds) * time.Second}
 	}
-	got := summarize([]reading{at(0, 1, 1), at(100, 5, 6), at(400, 8, 17), at(400, 9, 18), at(1000, 10, 20)})[:5]
+	got := summarize([]reading{at(0, 1, 1), at(100, 5, 6), at(400, 8, 17), at(400, 9, 18), at(1000, 10, 20)}, false)[:5]
 	want := figures{
 		{"records_per_cpu_s", 300}, {"records_per_s", 200},
 		{"whole_records_per_cpu_s", 100}, {"whole_records_per_s", 50}, {"first_commit_ms", 6000},

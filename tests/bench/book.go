@@ -2,13 +2,9 @@ package main
 
 import (
 	"encoding/binary"
-	"fmt"
 	"math/rand/v2"
-)
 
-const (
-	keyBytes, valueBytes = 13, 100
-	sumKeys, wideKeys    = 100_000, 3_000_000
+	"github.com/wadi-streams/wadi/tests/bench/workload"
 )
 
 // book makes up live input, and keeps the totals that a correct processor has after it.
@@ -23,12 +19,10 @@ func newBook(keys int) *book {
 	return &book{totals: make([]uint64, keys), source: source, random: rand.New(source)}
 }
 
-func keyName(key int) []byte { return fmt.Appendf(make([]byte, 0, keyBytes), "key-%09d", key) }
-
 func (b *book) anyKey() int { return b.random.IntN(len(b.totals)) }
 
 func (b *book) noise() []byte {
-	value := make([]byte, valueBytes)
+	value := make([]byte, workload.ValueBytes)
 	_, _ = b.source.Read(value) // never fails
 	return value
 }

@@ -38,6 +38,9 @@ func (r *rig) runCase(ctx context.Context, c benchCase, chosen []side) (_ []resu
 	if len(b.sides) == 0 {
 		return nil, nil
 	}
+	if err := r.pin(ctx, r.ownCore); err != nil {
+		return nil, err
+	}
 	if b.dir, err = os.MkdirTemp("", "wadi-bench-"); err != nil {
 		return nil, err
 	}

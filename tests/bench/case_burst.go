@@ -5,6 +5,8 @@ import (
 	"errors"
 	"math"
 	"time"
+
+	"github.com/wadi-streams/wadi/tests/bench/workload"
 )
 
 // burst gives an app that has no sandbox a backlog on 64 partitions, with a handler that sleeps 1 ms.
@@ -18,7 +20,7 @@ var burst = benchCase{
 const burstPartitions = 64
 
 func (b *bench) burst(ctx context.Context, _ side, j job) (_ figures, err error) {
-	t, err := b.openTraffic(ctx, j, burstPartitions, newBook(sumKeys))
+	t, err := b.openTraffic(ctx, j, burstPartitions, newBook(workload.Keys))
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/price"
+	"github.com/wadi-streams/wadi/tests/bench/workload"
 )
 
 var (
@@ -24,7 +25,7 @@ const billedSpan = 20 * time.Second
 
 func runIdle(ctx context.Context, b *bench) (_ []result, err error) {
 	j := b.job("app")
-	t, err := b.openTraffic(ctx, j, 1000/min(b.Shrink, 10), newBook(sumKeys))
+	t, err := b.openTraffic(ctx, j, 1000/min(b.Shrink, 10), newBook(workload.Keys))
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +64,7 @@ func runIdle(ctx context.Context, b *bench) (_ []result, err error) {
 // which a task takes once an hour at these rates. Its dollars leave out the coordinator.
 func billedCase(name string, rate int, variables ...string) benchCase {
 	try := func(b *bench, ctx context.Context, _ side, j job) (_ figures, err error) {
-		t, err := b.openTraffic(ctx, j, 16, newBook(sumKeys))
+		t, err := b.openTraffic(ctx, j, 16, newBook(workload.Keys))
 		if err != nil {
 			return nil, err
 		}

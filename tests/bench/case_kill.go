@@ -8,6 +8,7 @@ import (
 	"time"
 
 	wadisettings "github.com/wadi-streams/wadi/internal/settings"
+	"github.com/wadi-streams/wadi/tests/bench/workload"
 )
 
 // kill is wide at 10,000 records a second on two workers, of which one is killed and loses its disk.
@@ -27,7 +28,7 @@ const (
 )
 
 func runKill(ctx context.Context, b *bench) (_ []result, err error) {
-	e, err := b.buildEstate(ctx, "state", b.size(wideKeys), "AWS_LAMBDA_FUNCTION_MEMORY_SIZE=512", "WADI_MAX_CONCURRENCY=2")
+	e, err := b.buildEstate(ctx, "state", b.size(workload.WideKeys), "AWS_LAMBDA_FUNCTION_MEMORY_SIZE=512", "WADI_MAX_CONCURRENCY=2")
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/wadi-streams/wadi/tests/bench/workload"
 )
 
 // latency is sum at 1,000 records a second. Wadi's leases are cut from a minute to a third of the
@@ -16,7 +18,7 @@ var latency = benchCase{
 
 func (b *bench) latency(ctx context.Context, s side, j job) (_ figures, err error) {
 	warmUp, measured := b.span(8*time.Second), b.span(12*time.Second)
-	t, err := b.openTraffic(ctx, j, partitions, newBook(sumKeys))
+	t, err := b.openTraffic(ctx, j, partitions, newBook(workload.Keys))
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +33,7 @@ func (b *bench) latency(ctx context.Context, s side, j job) (_ figures, err erro
 		return nil, err
 	}
 	defer stopping(&err, p.Stop)
-	if err := t.prime(ctx, b.size(sumKeys)); err != nil {
+	if err := t.prime(ctx, b.size(workload.Keys)); err != nil {
 		return nil, err
 	}
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/wadi-streams/wadi/tests/bench/workload"
 )
 
 // scale is sum at 50,000 records a second, while one worker becomes two.
@@ -21,7 +23,7 @@ var scale = benchCase{
 const aftermath = 2 * time.Second
 
 func (b *bench) scale(ctx context.Context, s side, j job) (figures, error) {
-	t, err := b.openTraffic(ctx, j, partitions, newBook(sumKeys))
+	t, err := b.openTraffic(ctx, j, partitions, newBook(workload.Keys))
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +41,7 @@ func (b *bench) scaleWadi(ctx context.Context, t *traffic) (_ figures, err error
 		return nil, err
 	}
 	defer stopping(&err, d.Stop)
-	if err := t.prime(ctx, b.size(sumKeys)); err != nil {
+	if err := t.prime(ctx, b.size(workload.Keys)); err != nil {
 		return nil, err
 	}
 	fed := time.Now()
@@ -60,7 +62,7 @@ func (b *bench) scalePeer(ctx context.Context, t *traffic, s side) (_ figures, e
 		return nil, err
 	}
 	defer stopping(&err, first.Stop)
-	if err := t.prime(ctx, b.size(sumKeys)); err != nil {
+	if err := t.prime(ctx, b.size(workload.Keys)); err != nil {
 		return nil, err
 	}
 	t.feed(ctx, b.ScaleRate)

@@ -8,10 +8,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/wadi-streams/wadi/tests/bench/workload"
 )
 
 const (
-	rowBytes = keyBytes + valueBytes
+	rowBytes = workload.KeyBytes + workload.ValueBytes
 	// breather follows a phase that writes much, so that the disk has caught up before the next.
 	breather = 5 * time.Second
 )
@@ -94,7 +96,7 @@ func (e *estate) write(ctx context.Context, n int, nextKey func() int) error {
 	defer client.Close()
 	for i := 0; i < n && ctx.Err() == nil; i++ {
 		key := nextKey()
-		client.Produce(ctx, &kgo.Record{Key: keyName(key), Value: e.book.row(key)}, e.job.failIfRefused)
+		client.Produce(ctx, &kgo.Record{Key: workload.Key(key), Value: e.book.row(key)}, e.job.failIfRefused)
 	}
 	e.tail += n
 	if err := client.Flush(ctx); err != nil {

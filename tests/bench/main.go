@@ -6,12 +6,12 @@
 //	CASES        the cases to run, separated by spaces or commas (default: all)
 //	SIDES        likewise, the sides
 //	RUNS         runs of each side, of which the median is quoted (default: 3)
-//	RECORDS      a smaller input for the throughput cases, for a quick look
+//	RECORDS      the size of every side's input in the throughput cases, for a quick look
 //	SHRINK       for the other cases, a number that divides sizes and durations, but not rates
 //	SCALE_RATE   records a second in scale, if two JVMs on one core cannot keep up (default: 50000)
 //	COMPRESSION  what every side compresses its writes with (default: none)
 //	OUT          a file that also gets the figures, as JSON Lines
-//	PROFILE      a file that gets a CPU profile of Wadi's function
+//	PROFILE      a file that gets a CPU profile of Wadi's function, from its start to its end
 //	TUNED_JAVA   the java for the tuned side (default: the one on the PATH)
 //	TUNED_WITH   more name=value settings, or JVM flags, for the tuned side, to try a tuning
 //	TMPDIR       where the broker and the processors keep their data; cold and kill write several GB
@@ -33,10 +33,7 @@ import (
 )
 
 var (
-	cases = []benchCase{
-		throughputCase(sum, atLeast("records_per_cpu_s", 10, shipped), atLeast("records_per_cpu_s", 2, tuned), atMost("peak_rss_mib", 0.25, shipped)),
-		latency, cold, kill, scale, burst, idle, trickle, steady,
-	}
+	cases = slices.Concat(throughputCases, []benchCase{latency, cold, kill, scale, burst, idle, trickle, steady})
 	sides = []side{wadiSide, shipped, tuned, bare}
 )
 
@@ -44,7 +41,7 @@ type settings struct {
 	Cases       string `env:"CASES"`
 	Sides       string `env:"SIDES"`
 	Runs        int    `env:"RUNS" envDefault:"3"`
-	Records     int64  `env:"RECORDS"`
+	Records     int    `env:"RECORDS"`
 	Shrink      int    `env:"SHRINK" envDefault:"1"`
 	ScaleRate   int    `env:"SCALE_RATE" envDefault:"50000"`
 	Compression string `env:"COMPRESSION" envDefault:"none"`

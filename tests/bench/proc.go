@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -39,6 +40,7 @@ func (f *family) Usage() (usage, error) {
 	}
 	var (
 		ticks    int
+		jit      time.Duration
 		rss      uint64
 		children = map[int][]process{}
 	)
@@ -55,12 +57,25 @@ func (f *family) Usage() (usage, error) {
 	for queue := children[os.Getpid()]; len(queue) > 0; queue = append(queue[1:], children[queue[0].PID]...) {
 		p := queue[0]
 		ticks += int(p.stat.UTime+p.stat.STime) + p.stat.CUTime + p.stat.CSTime
+		if p.stat.Comm == "java" {
+			jit += compilerTime(p.PID)
+		}
 		if status, err := p.NewStatus(); err == nil {
 			rss += status.VmHWM
 		}
 	}
 	f.peakRSS = max(f.peakRSS, rss)
-	return usage{cpu: time.Duration(ticks)*tick - f.before, peakRSS: f.peakRSS}, nil
+	return usage{cpu: time.Duration(ticks)*tick - f.before, jit: jit, peakRSS: f.peakRSS}, nil
+}
+
+func compilerTime(pid int) (total time.Duration) {
+	threads, _ := procfs.AllThreads(pid) // fails only if it has just exited
+	for _, thread := range threads {
+		if stat, err := thread.Stat(); err == nil && strings.Contains(stat.Comm, "CompilerThre") {
+			total += time.Duration(stat.UTime+stat.STime) * tick
+		}
+	}
+	return total
 }
 
 // usageOf measures one process, without its children.

@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
 	"strings"
 
@@ -24,6 +25,8 @@ type rig struct {
 	broker       *broker.Broker
 	admin        *kadm.Client
 	processorPin []string
+	// The harness keeps to its own core while anything is measured.
+	ownCore, bothCores string
 	// programs is the folder that holds Wadi's function and coordinator.
 	programs string
 }
@@ -52,20 +55,17 @@ func newRig(ctx context.Context, set settings) (_ *rig, err error) {
 			_ = os.RemoveAll(programs)
 		}
 	}()
-	if err := buildWadi(ctx, programs); err != nil {
-		return nil, err
-	}
+	built := make(chan error, 1)
+	go func() { built <- buildWadi(ctx, programs) }()
 
 	log.Printf("Starting Kafka on core %s. Processors get core %s.", ours, processors)
 	b, err := broker.Start(ctx, broker.Config{Prefix: []string{"taskset", "-c", ours}, Properties: brokerTuning})
-	if err != nil {
+	if buildErr := <-built; err != nil {
 		return nil, err
+	} else if buildErr != nil {
+		return nil, errors.Join(buildErr, b.Stop())
 	}
-	r := &rig{settings: set, broker: b, processorPin: []string{"taskset", "-c", processors}, programs: programs}
-	if out, err := exec.CommandContext(ctx, "taskset", "-a", "-p", "-c", ours, strconv.Itoa(os.Getpid())).CombinedOutput(); err != nil {
-		_ = b.Stop()
-		return nil, fmt.Errorf("pin the harness: %w: %s", err, out)
-	}
+	r := &rig{settings: set, broker: b, processorPin: []string{"taskset", "-c", processors}, ownCore: ours, bothCores: ours + "," + processors, programs: programs}
 	client, err := r.connect()
 	if err != nil {
 		_ = b.Stop()
@@ -73,6 +73,15 @@ func newRig(ctx context.Context, set settings) (_ *rig, err error) {
 	}
 	r.admin = kadm.NewClient(client)
 	return r, nil
+}
+
+// pin moves the harness to these cores.
+func (r *rig) pin(ctx context.Context, cores string) error {
+	if out, err := exec.CommandContext(context.WithoutCancel(ctx), "taskset", "-a", "-p", "-c", cores, strconv.Itoa(os.Getpid())).CombinedOutput(); err != nil {
+		return fmt.Errorf("pin the harness: %w: %s", err, out)
+	}
+	runtime.SetDefaultGOMAXPROCS()
+	return nil
 }
 
 func (r *rig) close() error {

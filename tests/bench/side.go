@@ -15,8 +15,6 @@ const memoryLimit = 1769 << 20
 // side is one way of running the cases. To add one, write a file and list it in [sides].
 type side struct {
 	name string
-	// slow sides take only the end of the input, from offsets committed for them beforehand.
-	slow bool
 	// start launches the processor, which runs until it is stopped. Settings are Kafka Streams'.
 	start func(ctx context.Context, j job, settings ...string) (processor, error)
 }
@@ -29,8 +27,8 @@ type job struct {
 	App string
 	// Case selects the peer's tuning, and Handler the work done for each record.
 	Case, Handler string
-	// Input and Output are topics that exist.
-	Input, Output string
+	// Input and Output are topics that exist. So is Other, the second input of a join.
+	Input, Other, Output string
 	// Compression is Kafka's name for the codec to write with.
 	Compression string
 	// Pin is the command under which each of the processor's processes must run. Whatever
@@ -54,8 +52,9 @@ type processor interface {
 }
 
 type usage struct {
-	cpu     time.Duration
-	peakRSS uint64
+	// jit is the part of cpu that a JVM's compilers took.
+	cpu, jit time.Duration
+	peakRSS  uint64
 }
 
 // child is a processor that is a single process.

@@ -10,7 +10,7 @@ import (
 )
 
 // shipped is Kafka Streams on its defaults, but for exactly-once.
-var shipped = side{name: "shipped", slow: true, start: func(ctx context.Context, j job, settings ...string) (processor, error) {
+var shipped = side{name: "shipped", start: func(ctx context.Context, j job, settings ...string) (processor, error) {
 	return startStreams(ctx, j, peer.JVM{Flags: []string{"-Xms1g", "-Xmx1g"}}, settings)
 }}
 

@@ -17,7 +17,11 @@ import (
 // wadiSide is Wadi as deployed: the coordinator, and the function's binary in
 // child processes. Like the peer, it has one worker, as it has one core.
 var wadiSide = side{name: "wadi", start: func(ctx context.Context, j job, _ ...string) (processor, error) {
-	return startWadi(ctx, j, "WADI_MAX_CONCURRENCY=1")
+	variables := []string{"WADI_MAX_CONCURRENCY=1"}
+	if j.Case == "wide" {
+		variables = append(variables, "WADI_CACHE_MB=64")
+	}
+	return startWadi(ctx, j, variables...)
 }}
 
 func buildWadi(ctx context.Context, dir string) error {
@@ -41,11 +45,15 @@ type deployment struct {
 // deploy sets up Lambda and S3, with these settings. Nothing runs until a coordinator does.
 func deploy(ctx context.Context, j job, variables ...string) (d *deployment, err error) {
 	d = &deployment{job: j, leases: &leaseLog{}}
+	topics := "input=" + j.Input + ",output=" + j.Output
+	if j.Other != "" {
+		topics += ",other=" + j.Other
+	}
 	d.runner, err = local.Open(ctx, local.Binary(filepath.Join(j.programs, "app"), j.Pin...),
 		local.Brokers(j.Broker), local.WithoutCoordinator(), local.AWSDelays(), local.Observe(d.leases.observe),
 		local.Logger(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))),
 		local.Env(
-			"WADI_APP_ID="+j.App, "WADI_TOPICS=input="+j.Input+",output="+j.Output, "WADI_COMPRESSION="+j.Compression,
+			"WADI_APP_ID="+j.App, "WADI_TOPICS="+topics, "WADI_COMPRESSION="+j.Compression,
 			"BENCH_HANDLER="+j.Handler, "BENCH_PROFILE="+os.Getenv("PROFILE"),
 		), local.Env(variables...))
 	return d, err
@@ -101,9 +109,10 @@ func (d *deployment) keepUp(ctx context.Context, t *traffic, flags ...string) er
 
 func (d *deployment) Usage() (usage, error) { return d.coordinator.Usage() }
 
-func (d *deployment) Stop() (err error) {
+func (d *deployment) Stop() error {
+	err := finishProfile(os.Getenv("PROFILE"))
 	if d.coordinator != nil {
-		err = d.coordinator.Stop()
+		err = errors.Join(err, d.coordinator.Stop())
 	}
 	return errors.Join(err, d.runner.Close())
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/wadi-streams/wadi/tests/bench/workload"
 )
 
 const (
@@ -29,7 +31,7 @@ type traffic struct {
 
 	sending sync.Mutex
 	book    *book
-	want    digest
+	want    *workload.Digest
 	sent    atomic.Int64
 
 	mu       sync.Mutex
@@ -42,7 +44,7 @@ func (r *rig) openTraffic(ctx context.Context, j job, inputs int, b *book) (*tra
 	if err := errors.Join(r.createTopic(ctx, j.Input, inputs), r.createTopic(ctx, j.Output, min(inputs, burstPartitions))); err != nil {
 		return nil, err
 	}
-	t := &traffic{job: j, rig: r, book: b, want: digest{}, newest: map[int32]time.Time{}, stopFeed: func() {}}
+	t := &traffic{job: j, rig: r, book: b, want: workload.NewDigest(workload.InOrder), newest: map[int32]time.Time{}, stopFeed: func() {}}
 	var err error
 	if t.producer, err = r.producerTo(j.Input); err != nil {
 		return nil, err
@@ -110,9 +112,9 @@ func (t *traffic) produce(ctx context.Context, client *kgo.Client, n int, nextKe
 	for range n {
 		key := nextKey()
 		input, output := t.book.next(key)
-		t.want.add(keyName(key), output)
+		t.want.Add(workload.Key(key), output)
 		t.sent.Add(1)
-		client.Produce(ctx, &kgo.Record{Key: keyName(key), Value: input}, t.failIfRefused)
+		client.Produce(ctx, &kgo.Record{Key: workload.Key(key), Value: input}, t.failIfRefused)
 	}
 }
 

@@ -3,58 +3,12 @@ package main
 
 import (
 	"context"
-	"encoding/binary"
-	"log"
 	"os"
-	"runtime/pprof"
-	"time"
 
 	"github.com/wadi-streams/wadi"
-	"github.com/wadi-streams/wadi/codec"
 	"github.com/wadi-streams/wadi/function"
+	"github.com/wadi-streams/wadi/streams"
 )
-
-var (
-	input  = wadi.NewTopic("input", codec.String(), codec.Bytes())
-	output = wadi.NewTopic("output", codec.String(), codec.Uint64())
-	totals = wadi.NewStore("totals", codec.String(), codec.Uint64())
-	rows   = wadi.NewStore("rows", codec.String(), codec.Bytes())
-)
-
-func sum(ctx context.Context, r wadi.Record[string, []byte]) error {
-	total, _, err := totals.Get(ctx, r.Key)
-	if err != nil {
-		return err
-	}
-	total += binary.BigEndian.Uint64(r.Value)
-	if err := totals.Put(ctx, r.Key, total); err != nil {
-		return err
-	}
-	return output.Send(ctx, r.Key, total)
-}
-
-// wide is sum, but stores the whole value, with the total in place of its first 8 bytes.
-func wide(ctx context.Context, r wadi.Record[string, []byte]) error {
-	before, found, err := rows.Get(ctx, r.Key)
-	if err != nil {
-		return err
-	}
-	total := binary.BigEndian.Uint64(r.Value)
-	if found {
-		total += binary.BigEndian.Uint64(before)
-	}
-	row := append(binary.BigEndian.AppendUint64(make([]byte, 0, len(r.Value)), total), r.Value[8:]...)
-	if err := rows.Put(ctx, r.Key, row); err != nil {
-		return err
-	}
-	return output.Send(ctx, r.Key, total)
-}
-
-// nap is sum, after a wait that stands for a call to another service.
-func nap(ctx context.Context, r wadi.Record[string, []byte]) error {
-	time.Sleep(time.Millisecond)
-	return sum(ctx, r)
-}
 
 var handlers = map[string][]wadi.StagePart{
 	"sum":  {wadi.Handle(input, sum), wadi.Uses(totals, output)},
@@ -62,27 +16,24 @@ var handlers = map[string][]wadi.StagePart{
 	"nap":  {wadi.Handle(input, nap), wadi.Uses(totals, output)},
 }
 
-func main() {
-	name := os.Getenv("BENCH_HANDLER")
+var topologies = map[string]func(*streams.Builder){
+	"json": settledPayments, "window": window, "table-join": tableJoin, "stream-join": streamJoin, "rekey": rekey,
+}
+
+func newApp(name string) *wadi.App {
 	app := wadi.New("bench")
-	app.Stage(name, handlers[name]...)
+	if describe, found := topologies[name]; found {
+		streams.Build(app, describe)
+	} else {
+		app.Stage(name, handlers[name]...)
+	}
+	return app
+}
+
+func main() {
+	app := newApp(os.Getenv("BENCH_HANDLER"))
 	if path := os.Getenv("BENCH_PROFILE"); path != "" {
 		app.Setup(func(context.Context) error { return profile(path) })
 	}
 	function.Start(app)
-}
-
-// profile covers the first seconds of work, since the process is killed at the end.
-func profile(path string) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	time.AfterFunc(4*time.Second, func() {
-		pprof.StopCPUProfile()
-		if err := file.Close(); err != nil {
-			log.Print(err)
-		}
-	})
-	return pprof.StartCPUProfile(file)
 }
