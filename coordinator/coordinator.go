@@ -13,7 +13,6 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/wadi-streams/wadi/coordinator/internal/schedule"
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
@@ -146,47 +145,4 @@ func (c *Coordinator) setTerm(t *term) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.term = t
-}
-
-// Status is what a coordinator knows of its app.
-type Status struct {
-	// Active is false on a standby, which knows nothing else.
-	Active bool `json:"active"`
-	// Ready means that it has compared the function's topology with the cluster.
-	Ready bool `json:"ready"`
-	// Halts says why the app, or whole stages of it, cannot run.
-	Halts []string `json:"halts,omitempty"`
-	// Outage says why the last such comparison failed, if for no fault of the app.
-	Outage   string            `json:"outage,omitempty"`
-	Topology topology.Topology `json:"topology"`
-	Tasks    []TaskStatus      `json:"tasks"`
-	// Leases counts the invocations that are out.
-	Leases int `json:"leases"`
-}
-
-// TaskStatus is what a coordinator knows of one task.
-type TaskStatus = schedule.TaskStatus
-
-// Phase is what a task is doing.
-type Phase = schedule.Phase
-
-// The phases.
-const (
-	Idle     = schedule.Idle
-	Waiting  = schedule.Waiting
-	Queued   = schedule.Queued
-	Running  = schedule.Running
-	Retrying = schedule.Retrying
-	Halted   = schedule.Halted
-)
-
-// Status returns what the coordinator knows now.
-func (c *Coordinator) Status() Status {
-	c.mu.Lock()
-	t := c.term
-	c.mu.Unlock()
-	if t == nil {
-		return Status{}
-	}
-	return t.status()
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/settings"
+	"github.com/wadi-streams/wadi/internal/status"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
@@ -120,7 +121,7 @@ type oneHolder struct {
 	token string
 }
 
-func (oneHolder) ProtocolName() string { return "wadi" }
+func (oneHolder) ProtocolName() string { return status.Protocol }
 
 func (b oneHolder) MemberBalancer(members []kmsg.JoinGroupResponseMember) (kgo.GroupMemberBalancer, map[string]struct{}, error) {
 	balancer, err := kgo.NewConsumerBalancer(b, members)

@@ -21,12 +21,14 @@ func (t *term) keepSettled(ctx context.Context) {
 	described := description{function: t.function, doubted: true, pace: pace(time.Minute)}
 	retries := pace(t.CheckEvery)
 	trimmed := trimmer{}
-	for {
+	for ctx.Err() == nil {
 		began := time.Now()
 		app, err := described.get(ctx)
 		var settled manifest.Settled
 		if err == nil {
 			settled, err = t.manifest.Settle(ctx, app, t.Settings.Deployment)
+		} else {
+			_, _ = t.manifest.Read(ctx) // Only to learn of a pause or a resume.
 		}
 		if ctx.Err() != nil {
 			return
@@ -39,6 +41,7 @@ func (t *term) keepSettled(ctx context.Context) {
 
 		// A deploy may mend a halt, and nothing else would show it while no lease runs.
 		described.doubted = described.doubted || fault.Of(err) == fault.Halt || len(settled.Halts) > 0
+		described.resting = slices.Contains(t.manifest.Last().Paused, manifest.WholeApp)
 		pause := t.CheckEvery
 		if err != nil || described.doubted {
 			pause = retries.NextBackOff()
@@ -46,6 +49,7 @@ func (t *term) keepSettled(ctx context.Context) {
 			retries.Reset()
 			described.pace.Reset()
 		}
+		stopWatching := t.manifest.Watch(t.recheck.Raise)
 		select {
 		case <-time.After(pause):
 		case <-t.recheck:
@@ -53,8 +57,8 @@ func (t *term) keepSettled(ctx context.Context) {
 		case <-t.redescribe:
 			described.doubted = true
 		case <-ctx.Done():
-			return
 		}
+		stopWatching()
 	}
 }
 
@@ -68,12 +72,14 @@ type description struct {
 	err      error
 	// While the answer is doubted, the function is asked again, ever more rarely.
 	doubted bool
+	// resting means that the whole app is paused, and should cost no invocation.
+	resting bool
 	askAt   time.Time
 	pace    *backoff.ExponentialBackOff
 }
 
 func (d *description) get(ctx context.Context) (topology.Topology, error) {
-	if d.doubted && !time.Now().Before(d.askAt) {
+	if d.doubted && !d.resting && !time.Now().Before(d.askAt) {
 		d.app, d.err = d.function.describe(ctx)
 		d.doubted, d.askAt = d.err != nil, time.Now().Add(d.pace.NextBackOff())
 	}
@@ -91,8 +97,10 @@ func (t *term) adopt(now, began time.Time, app topology.Topology, settled manife
 	if err != nil {
 		halts = append(halts, err.Error())
 	}
+	t.known.StageHalts = map[string]string{}
 	for _, stage := range slices.Sorted(maps.Keys(settled.Halts)) {
-		halts = append(halts, settled.Halts[stage].Error())
+		t.known.StageHalts[stage] = settled.Halts[stage].Error()
+		halts = append(halts, t.known.StageHalts[stage])
 	}
 	for _, halt := range halts {
 		if !slices.Contains(t.known.Halts, halt) {
@@ -103,13 +111,14 @@ func (t *term) adopt(now, began time.Time, app topology.Topology, settled manife
 	ranIn := map[topology.TaskID]int64{}
 	for _, stage := range settled.Manifest.Stages {
 		for partition := range stage.Partitions {
-			if settled.Halts[stage.Name] == nil {
-				id := topology.TaskID{Stage: stage.Name, Partition: partition}
+			id := topology.TaskID{Stage: stage.Name, Partition: partition}
+			if _, paused := settled.Manifest.Pause(id); !paused && settled.Halts[stage.Name] == nil {
 				runnable, ranIn[id] = append(runnable, id), settled.Offsets[stage.InputsOf(partition)[0]].Progress().Marks[lease.SlotMark]
 			}
 		}
 	}
 
+	t.sample(now, settled)
 	before := t.settled.Manifest
 	t.settled, t.known.Ready, t.known.Halts, t.known.Outage, t.known.Topology = settled, true, halts, "", app
 	if before.Fingerprint != settled.Manifest.Fingerprint {

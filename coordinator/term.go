@@ -12,6 +12,7 @@ import (
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/manifest"
+	"github.com/wadi-streams/wadi/internal/status"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
@@ -30,6 +31,7 @@ type term struct {
 	known     Status
 	settled   manifest.Settled
 	watches   map[topology.TaskID][]*kafka.Stream
+	history
 }
 
 func newTerm(c *Coordinator, g *group) *term {
@@ -37,6 +39,7 @@ func newTerm(c *Coordinator, g *group) *term {
 	return &term{
 		Coordinator: c, group: g, changed: kafka.NewSignal(), recheck: kafka.NewSignal(), redescribe: kafka.NewSignal(),
 		known: Status{Active: true}, watches: map[topology.TaskID][]*kafka.Stream{},
+		history: history{tallies: map[topology.TaskID]status.Tally{}, halts: map[topology.TaskID]lease.TaskReport{}},
 		scheduler: schedule.New(schedule.Config{
 			LeaseTime: s.LeaseTime, MaxDelay: s.MaxDelay, UpkeepAfter: s.UpkeepAfter, MaxConcurrency: s.MaxConcurrency, Seed: rand.Uint64(),
 		}),
@@ -51,16 +54,9 @@ func (t *term) event(apply func(now time.Time)) {
 	t.changed.Raise()
 }
 
-func (t *term) status() Status {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	status := t.known
-	status.Tasks = t.scheduler.Status()
-	return status
-}
-
 func (t *term) run(ctx context.Context) {
 	t.workers.Go(func() { t.keepSettled(ctx) })
+	t.workers.Go(func() { t.keepPublished(ctx) })
 	alarm := time.NewTimer(0)
 	for ctx.Err() == nil {
 		if next := t.step(ctx); next.IsZero() {
@@ -191,6 +187,9 @@ func (t *term) invoke(ctx context.Context, action schedule.Invoke, current manif
 	log.Debug("lease ended", "why", report.Ended, "records", records, "took", report.Took)
 	t.event(func(now time.Time) {
 		t.known.Leases--
+		for _, task := range report.Tasks {
+			t.note(task)
+		}
 		t.scheduler.Reported(now, order.ID, report)
 	})
 }

@@ -98,13 +98,3 @@ func (r *Runner) startCoordinating(ctx context.Context) error {
 	}
 	return err
 }
-
-// Status returns what the active coordinator knows.
-func (r *Runner) Status() coordinator.Status {
-	for _, c := range r.Coordinators() {
-		if status := c.Status(); status.Active {
-			return status
-		}
-	}
-	return coordinator.Status{}
-}

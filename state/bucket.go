@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -139,10 +140,10 @@ func (b *Bucket) list(ctx context.Context, prefix string) (objects []object, err
 	return objects, nil
 }
 
-// Count returns how many objects a folder holds, at any depth.
+// Count returns how many objects a folder holds, at any depth, without the notes.
 func (b *Bucket) Count(ctx context.Context, folder string) (int, error) {
 	objects, err := b.list(ctx, folder+"/")
-	return len(objects), err
+	return len(slices.DeleteFunc(objects, func(o object) bool { return strings.Contains(o.key, notesFolder) })), err
 }
 
 // Clear deletes every object in a folder, at any depth.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
+	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/record"
 )
 
@@ -82,8 +83,7 @@ func (r *run) explain(ctx context.Context, in *input, err error) error {
 	}
 	at, start := in.data.Position(), starts[in.partition]
 	if at < start {
-		return fault.Haltf("%d offsets of %v (%d to %d) were deleted before they were read: run `wadi accept-loss --topic %s` to go on without them",
-			start-at, in.partition, at, start-1, in.partition.Topic)
+		return manifest.Deleted(in.partition, at, start)
 	}
 	return fault.Haltf("the offset in %v, %d, is past the partition's end, so the log was truncated: run `wadi accept-loss --topic %s` to go on from its end",
 		in.partition, at, in.partition.Topic)

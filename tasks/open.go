@@ -87,6 +87,9 @@ func (r *run) takeOver(ctx context.Context) error {
 		if err := current.Admits(r.shared.Fingerprint); err != nil {
 			return err
 		}
+		if pause, paused := current.Pause(r.id); paused {
+			return errors.New(pause.Cause())
+		}
 		if stage, _ := current.Stage(r.id.Stage); !r.Fits(stage) {
 			return errors.New("the manifest changed while the task was opening")
 		}
@@ -134,7 +137,7 @@ func (r *run) hydrate(ctx context.Context, read endsOf, final bool) error {
 	for _, partition := range logs.partitions {
 		target.Ends = append(target.Ends, ends[partition])
 	}
-	return r.state.Hydrate(ctx, logs, target, &r.hydration)
+	return r.hydrateOpenly(ctx, logs, target)
 }
 
 // changelogs is [state.Changelogs] on Kafka, for one hydration.

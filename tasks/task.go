@@ -102,6 +102,7 @@ func (t *Task) Run(ctx context.Context, turn Turn) (lease.TaskReport, error) {
 		r.report.WakeIn = r.wakeIn()
 	}
 	r.report.Base, r.report.Replayed = r.hydration.Base, r.hydration.Replayed
+	r.report.SnapshotAt = t.state.SnapshotTaken()
 	r.report.StateBytes, r.report.Working, r.report.Tail = t.state.Size(), t.state.Working(), t.state.HasTail()
 	return r.report, err
 }

@@ -154,6 +154,8 @@ type TaskReport struct {
 	Blocked bool `json:"blocked,omitempty"`
 	// StateBytes is the size of the task's state on disk and in memory.
 	StateBytes int64 `json:"stateBytes,omitempty"`
+	// SnapshotAt is when the newest snapshot that the task knows of was taken.
+	SnapshotAt time.Time `json:"snapshotAt,omitzero"`
 	// Working means that a download, compaction or upload is unfinished, and
 	// Tail that the changelog has grown since the last snapshot. Upkeep ends both.
 	Working bool `json:"working,omitempty"`

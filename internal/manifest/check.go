@@ -92,3 +92,9 @@ func NoOffset(p kafka.Partition) error {
 	return fault.Haltf("the group has no offset in %v, though it had one (it expired or was deleted): run `wadi reset` to start over, or `wadi accept-loss --topic %s` to keep the state and read the partition again from its start, or from a time given with --to-time",
 		p, p.Topic)
 }
+
+// Deleted is the halt of a task that stands before its input's start.
+func Deleted(p kafka.Partition, at, start int64) error {
+	return fault.Haltf("%d offsets of %v (%d to %d) were deleted before they were read: run `wadi accept-loss --topic %s` to go on without them",
+		start-at, p, at, start-1, p.Topic)
+}

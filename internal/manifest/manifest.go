@@ -37,6 +37,8 @@ type Manifest struct {
 	Unfenced map[string]int32 `json:"unfenced,omitempty"`
 	// Held, if set, says why no task may run, and what lets them run again.
 	Held string `json:"held,omitempty"`
+	// Paused holds what a person has stopped. No scope in it covers another.
+	Paused []Scope `json:"paused,omitempty"`
 }
 
 // Stage is a stage whose inputs have their start offsets.

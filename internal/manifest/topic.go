@@ -24,10 +24,10 @@ type Topic struct {
 	app     string
 
 	mu sync.Mutex
-	// last is the newest manifest before offset end of the topic with this id.
-	last Manifest
-	id   kafka.TopicID
-	end  int64
+	// last is the newest manifest before offset end of this topic.
+	last  Manifest
+	topic kafka.Topic
+	end   int64
 	// seen is the manifest that Settle last worked from.
 	seen Manifest
 }
@@ -66,7 +66,8 @@ func (t *Topic) read(ctx context.Context) (Manifest, error) {
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.id == topic.ID && t.end >= ends[partition] {
+	if t.topic.ID == topic.ID && t.end >= ends[partition] {
+		t.topic = topic // Its leader may have moved.
 		return t.last, nil
 	}
 	starts, err := t.client.Starts(ctx, partition)
@@ -87,9 +88,44 @@ func (t *Topic) read(ctx context.Context) (Manifest, error) {
 		m, err = Parse(newest)
 	}
 	if err == nil {
-		t.last, t.id, t.end = m, topic.ID, ends[partition]
+		t.last, t.topic, t.end = m, topic, ends[partition]
 	}
 	return m, err
+}
+
+// Last returns the manifest that was read last.
+func (t *Topic) Last() Manifest {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.last
+}
+
+// Watch calls changed, which must not block, when there is a newer manifest than that. It may miss one.
+func (t *Topic) Watch(changed func()) (stop func()) {
+	t.mu.Lock()
+	topic, end := t.topic, t.end
+	t.mu.Unlock()
+	if end == 0 {
+		return func() {}
+	}
+	return t.fetcher.Watch(topic, 0, end, func(status kafka.Status) {
+		if status.Stable > end {
+			changed()
+		}
+	}).Close
+}
+
+// Fence ends the tasks' transactions, so that whoever runs one must read the manifest again before it commits.
+func (t *Topic) Fence(ctx context.Context, tasks []topology.TaskID) error {
+	var fences errgroup.Group
+	fences.SetLimit(16)
+	for _, task := range tasks {
+		fences.Go(func() error {
+			_, err := t.client.Fence(ctx, topology.TransactionalID(t.app, task))
+			return err
+		})
+	}
+	return fences.Wait()
 }
 
 // An Edit is the sole right to write the manifest, until another Edit begins.
@@ -129,17 +165,13 @@ func (e *Edit) Write(ctx context.Context, next Manifest, offsets kafka.Offsets) 
 	if len(next.Unfenced) == 0 {
 		return nil
 	}
-	var fences errgroup.Group
-	fences.SetLimit(16)
+	var tasks []topology.TaskID
 	for stage, n := range next.Unfenced {
 		for partition := range n {
-			fences.Go(func() error {
-				_, err := e.topic.client.Fence(ctx, topology.TransactionalID(e.topic.app, topology.TaskID{Stage: stage, Partition: partition}))
-				return err
-			})
+			tasks = append(tasks, topology.TaskID{Stage: stage, Partition: partition})
 		}
 	}
-	if err := fences.Wait(); err != nil {
+	if err := e.topic.Fence(ctx, tasks); err != nil {
 		return err
 	}
 	next.Unfenced = nil

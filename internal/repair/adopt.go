@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
@@ -71,7 +72,7 @@ func (a AdoptStage) plan(f facts) (Plan, error) {
 		for _, stage := range f.manifest.Stages {
 			names = append(names, stage.Name)
 		}
-		return Plan{}, fmt.Errorf("the app has no stage %q: it has %s", a.Old, list(names))
+		return Plan{}, control.NotFound.Errorf("the app has no stage %q: it has %s", a.Old, list(names))
 	}
 	p := newPlan(f)
 	for _, store := range stage.Stores {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/topology"
@@ -135,7 +136,7 @@ func inputsOf(m manifest.Manifest) (topics []string) {
 }
 
 func noInput(m manifest.Manifest, topic string) error {
-	return fmt.Errorf("the app reads no topic %q: it has read %s", topic, list(inputsOf(m)))
+	return control.NotFound.Errorf("the app reads no topic %q: it has read %s", topic, list(inputsOf(m)))
 }
 
 func list(names []string) string {

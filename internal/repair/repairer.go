@@ -9,6 +9,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/topology"
@@ -22,6 +23,9 @@ type Snapshots interface {
 
 // A Repairer applies remedies to one app.
 type Repairer struct {
+	// Doing is told each step of Apply as it begins.
+	Doing func(step string)
+
 	client    *kafka.Client
 	fetcher   *kafka.Fetcher
 	manifest  *manifest.Topic
@@ -31,7 +35,7 @@ type Repairer struct {
 
 // New returns the repairer of an application id. With nil snapshots, those of deleted state stay in the bucket.
 func New(client *kafka.Client, fetcher *kafka.Fetcher, app string, snapshots Snapshots) *Repairer {
-	return &Repairer{client, fetcher, manifest.NewTopic(client, fetcher, app), app, snapshots}
+	return &Repairer{func(string) {}, client, fetcher, manifest.NewTopic(client, fetcher, app), app, snapshots}
 }
 
 // Preview returns what a remedy would do now. It changes nothing, and fences nobody.
@@ -76,23 +80,24 @@ func (r *Repairer) Apply(ctx context.Context, remedy Remedy) (Plan, error) {
 
 // persist repeats an attempt that the coordinator, a lease or another command has
 // fenced in turn. Its pauses vary widely, so that one of two commands gets to finish.
-func persist(ctx context.Context, attempt func() (Plan, error)) (Plan, error) {
+func persist[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
 	const attempts = 10
 	pace := &backoff.ExponentialBackOff{InitialInterval: 250 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.9, MaxInterval: 8 * time.Second}
-	return backoff.Retry(ctx, func() (Plan, error) {
-		plan, err := attempt()
+	return backoff.Retry(ctx, func() (T, error) {
+		result, err := attempt()
 		switch {
 		case kafka.Fenced(err), errors.Is(err, kerr.InvalidTxnState):
-			return plan, fmt.Errorf("something else keeps taking over, perhaps another command: run this again (%w)", err)
+			return result, fmt.Errorf("something else keeps taking over, perhaps another command: run this again (%w)", err)
 		case err != nil:
-			return plan, backoff.Permanent(err)
+			return result, backoff.Permanent(err)
 		}
-		return plan, nil
+		return result, nil
 	}, backoff.WithBackOff(pace), backoff.WithMaxTries(attempts))
 }
 
 // asTask does as a lease does: it fences one task, reads what it will trust, and commits.
 func (r *Repairer) asTask(ctx context.Context, remedy Remedy, task topology.TaskID) (Plan, error) {
+	r.Doing("stopping task " + task.String())
 	producer, err := r.client.Fence(ctx, topology.TransactionalID(r.app, task))
 	if err != nil {
 		return Plan{}, err
@@ -118,6 +123,7 @@ func (r *Repairer) asTask(ctx context.Context, remedy Remedy, task topology.Task
 // early is safe too: until the last step the manifest names the old changelogs,
 // so a stage whose changelog is gone halts.
 func (r *Repairer) underHold(ctx context.Context, remedy Remedy) (Plan, error) {
+	r.Doing("stopping every task")
 	edit, err := r.manifest.Edit(ctx)
 	if err != nil {
 		return Plan{}, err
@@ -127,20 +133,24 @@ func (r *Repairer) underHold(ctx context.Context, remedy Remedy) (Plan, error) {
 	if err := edit.Write(ctx, held, nil); err != nil {
 		return Plan{}, err
 	}
+	r.Doing("waiting for open transactions, and planning again")
 	plan, err := r.plan(ctx, remedy, edit.Current, r.client.Settled)
 	if err != nil {
 		return Plan{}, err
 	}
 	if plan.snapshots != "" {
+		r.Doing("deleting the snapshots")
 		if err := r.snapshots.Clear(ctx, plan.snapshots); err != nil {
 			return Plan{}, fmt.Errorf("delete the snapshots: %w", err)
 		}
 	}
-	for _, topic := range plan.doomed {
+	for i, topic := range plan.doomed {
+		r.Doing(fmt.Sprintf("deleting topic %s (%d of %d)", topic.Name, i+1, len(plan.doomed)))
 		if err := r.client.Delete(ctx, topic); err != nil {
 			return Plan{}, err
 		}
 	}
+	r.Doing("committing")
 	plan.next.Held = ""
 	return plan, edit.Write(ctx, plan.next, plan.offsets)
 }
@@ -169,8 +179,10 @@ func interrupted(m manifest.Manifest, remedy Remedy) bool { return m.Held == hol
 
 func (r *Repairer) read(ctx context.Context) (manifest.Manifest, error) {
 	current, err := r.manifest.Read(ctx)
-	if err == nil && current.Revision == 0 {
-		err = fmt.Errorf("no app has run with application id %q on this cluster, as topic %s holds no manifest: check the id and the brokers", r.app, topology.ManifestTopic(r.app))
+	if err != nil {
+		err = control.Unreachable.Errorf("%w", err)
+	} else if current.Revision == 0 {
+		err = control.NotFound.Errorf("no app has run with application id %q on this cluster, as topic %s holds no manifest: check the id and the brokers", r.app, topology.ManifestTopic(r.app))
 	}
 	return current, err
 }

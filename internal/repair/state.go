@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/manifest"
 )
 
@@ -121,5 +122,5 @@ func noStore(m manifest.Manifest, name string) error {
 	for _, store := range storesOf(m) {
 		names = append(names, store.Name)
 	}
-	return fmt.Errorf("the app has no store %q: it has %s", name, list(names))
+	return control.NotFound.Errorf("the app has no store %q: it has %s", name, list(names))
 }

@@ -99,6 +99,9 @@ func Changelog(app, store string) string { return app + "-" + store + "-changelo
 // the transactional id that writes it.
 func ManifestTopic(app string) string { return app + "-wadi" }
 
+// StatusTopic returns the name of the topic in which the app's coordinator says what it knows.
+func StatusTopic(app string) string { return app + "-wadi-status" }
+
 // TransactionalID returns the id that fences a task. No name holds a colon,
 // so two apps never share an id.
 func TransactionalID(app string, task TaskID) string {

@@ -108,7 +108,7 @@ const lostMarkersHalt = "a transaction is still open though its id was fenced, s
 // conclude takes in a task's part of a report.
 func (t *task) conclude(now time.Time, jitter float64, report lease.TaskReport, ended lease.Ending) {
 	moved := report.Records+report.Jobs > 0 || (report.Offsets != nil && !slices.Equal(report.Offsets, t.offsets))
-	if t.late += report.Late; report.Offsets != nil {
+	if report.Offsets != nil {
 		if t.offsets, t.wakeAt = report.Offsets, (time.Time{}); report.WakeIn != nil {
 			t.wakeAt = now.Add(*report.WakeIn)
 		}

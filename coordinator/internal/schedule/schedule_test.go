@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/lease"
+	"github.com/wadi-streams/wadi/internal/status"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
@@ -115,8 +116,8 @@ func TestAHaltedTaskDoesNotSlowTheOthers(t *testing.T) {
 		}
 		w.run(11 * time.Minute)
 		w.expectDone()
-		if status := w.schedulers[0].Status()[0]; status.Phase != Halted {
-			t.Errorf("fatal %t: the task is %s", fatal, status.Phase)
+		if got := w.schedulers[0].Status()[0]; got.Phase != status.Halted {
+			t.Errorf("fatal %t: the task is %s", fatal, got.Phase)
 		}
 		for _, id := range w.ids[1:] {
 			if wait := w.tasks[id].longestWait; wait > time.Second {
@@ -190,10 +191,10 @@ func TestATransactionThatOutlivesItsFenceBecomesAHalt(t *testing.T) {
 	w := newWorld(t, 1, 1, usual)
 	w.tasks[w.ids[0]].blocked = true
 	w.produce(w.ids[0], 1)
-	for _, step := range []Phase{Retrying, Halted} {
+	for _, step := range []status.Phase{status.Retrying, status.Halted} {
 		w.run(44 * time.Second)
-		if status := w.schedulers[0].Status()[0]; status.Phase != step {
-			t.Errorf("the task is %s, want %s: %s", status.Phase, step, status.Cause)
+		if got := w.schedulers[0].Status()[0]; got.Phase != step {
+			t.Errorf("the task is %s, want %s: %s", got.Phase, step, got.Cause)
 		}
 	}
 }

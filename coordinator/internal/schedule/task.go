@@ -22,7 +22,6 @@ type task struct {
 	dueAt, upkeepAt time.Time
 	// wakeAt is when its next timer is due, or zero.
 	wakeAt time.Time
-	late   int64
 	// workedAt is when it last committed records.
 	workedAt   time.Time
 	records    int64
@@ -90,57 +89,4 @@ func (t *task) fail(now time.Time, jitter float64, cause string, halted bool) {
 
 func doubled(first time.Duration, times int, most time.Duration) time.Duration {
 	return min(first<<min(times, 20), most)
-}
-
-// Phase is what a task is doing, as far as the coordinator knows.
-type Phase string
-
-// The phases.
-const (
-	Idle     Phase = "idle"
-	Waiting  Phase = "waiting"
-	Queued   Phase = "queued"
-	Running  Phase = "running"
-	Retrying Phase = "retrying"
-	Halted   Phase = "halted"
-)
-
-// TaskStatus is what the coordinator knows of one task.
-type TaskStatus struct {
-	topology.TaskID
-	Slot  string `json:"slot"`
-	Phase Phase  `json:"phase"`
-	// Cause says why the task is waiting, retrying or halted.
-	Cause string `json:"cause,omitempty"`
-	// Offsets are its committed offsets by input, as last heard.
-	Offsets    []int64   `json:"offsets"`
-	StateBytes int64     `json:"stateBytes"`
-	RetryAt    time.Time `json:"retryAt,omitzero"`
-	// WakeAt is when its next timer is due.
-	WakeAt time.Time `json:"wakeAt,omitzero"`
-	// Late counts the records that came after their windows had closed, since this coordinator became active.
-	Late int64 `json:"late,omitempty"`
-}
-
-// Status describes every task.
-func (s *Scheduler) Status() []TaskStatus {
-	var all []TaskStatus
-	for _, id := range sortedIDs(s.tasks) {
-		t := s.tasks[id]
-		status := TaskStatus{TaskID: id, Slot: t.slot.name, Phase: Idle, Cause: t.cause, Offsets: t.offsets, StateBytes: t.stateBytes, WakeAt: t.wakeAt, Late: t.late}
-		switch {
-		case t.halted:
-			status.Phase, status.RetryAt = Halted, t.retryAt
-		case t.grant != nil:
-			status.Phase = Running
-		case t.cause != "":
-			status.Phase, status.RetryAt = Retrying, t.retryAt
-		case !t.dueAt.IsZero():
-			status.Phase = Queued
-		case t.waiting:
-			status.Phase, status.Cause = Waiting, "a producer's open transaction holds back the input"
-		}
-		all = append(all, status)
-	}
-	return all
 }

@@ -13,8 +13,10 @@ import (
 	"github.com/wadi-streams/wadi/internal/lookup"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/program"
+	"github.com/wadi-streams/wadi/internal/repair"
 	"github.com/wadi-streams/wadi/internal/replica"
 	"github.com/wadi-streams/wadi/internal/settings"
+	"github.com/wadi-streams/wadi/internal/status"
 	"github.com/wadi-streams/wadi/state"
 )
 
@@ -48,6 +50,12 @@ func (s *Server) routes() []control.Route {
 	return []control.Route{
 		control.Identify.Route(s.identify),
 		lookup.Op.Route(s.lookup),
+		status.Op.Route(s.status),
+		repair.PreviewOp.Route(s.preview),
+		repair.ApplyOp.Route(s.apply),
+		repair.DoingOp.Route(s.doing),
+		repair.PauseOp.Route(s.pause),
+		repair.ResumeOp.Route(s.resume),
 	}
 }
 

@@ -1,0 +1,59 @@
+package server
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/wadi-streams/wadi/internal/control"
+	"github.com/wadi-streams/wadi/internal/manifest"
+	"github.com/wadi-streams/wadi/internal/repair"
+	"github.com/wadi-streams/wadi/state"
+)
+
+const repairNote = "repair"
+
+func (s *Server) repairer() *repair.Repairer {
+	var snapshots repair.Snapshots
+	if s.bucket != nil {
+		snapshots = s.bucket
+	}
+	return repair.New(s.kafka, s.fetcher, s.Settings.App, snapshots)
+}
+
+func (s *Server) preview(ctx context.Context, order repair.Order) (repair.Plan, error) {
+	remedy, err := order.Remedy()
+	if err != nil {
+		return repair.Plan{}, err
+	}
+	return s.repairer().Preview(ctx, remedy)
+}
+
+func (s *Server) apply(ctx context.Context, order repair.Order) (repair.Plan, error) {
+	remedy, err := order.Remedy()
+	if err != nil {
+		return repair.Plan{}, err
+	}
+	var doing atomic.Pointer[string]
+	defer state.KeepNote(s.bucket, s.Settings.App, repairNote, doing.Load)()
+	repairer := s.repairer()
+	repairer.Doing = func(step string) { doing.Store(&step) }
+	plan, err := repairer.Apply(ctx, remedy)
+	s.Log.Info("repair", "command", remedy.String(), "steps", len(plan.Steps), "error", err)
+	return plan, err
+}
+
+func (s *Server) doing(ctx context.Context, _ control.None) (string, error) {
+	return state.Notes[string](ctx, s.bucket, s.Settings.App, repairNote)[""], nil
+}
+
+func (s *Server) pause(ctx context.Context, scopes []manifest.Scope) (repair.Pauses, error) {
+	pauses, err := s.repairer().Pause(ctx, scopes)
+	s.Log.Info("pause", "scopes", scopes, "tasks", pauses.Changed, "error", err)
+	return pauses, err
+}
+
+func (s *Server) resume(ctx context.Context, scopes []manifest.Scope) (repair.Pauses, error) {
+	pauses, err := s.repairer().Resume(ctx, scopes)
+	s.Log.Info("resume", "scopes", scopes, "tasks", pauses.Changed, "error", err)
+	return pauses, err
+}

@@ -1,0 +1,33 @@
+package server
+
+import (
+	"context"
+
+	"github.com/wadi-streams/wadi/internal/control"
+	"github.com/wadi-streams/wadi/internal/status"
+	"github.com/wadi-streams/wadi/internal/topology"
+	"github.com/wadi-streams/wadi/state"
+)
+
+func (s *Server) status(ctx context.Context, _ control.None) (status.App, error) {
+	// This tells a cluster that is out of reach, with the remedy, from a part that cannot be measured.
+	if _, err := s.manifest.Read(ctx); err != nil {
+		return status.App{}, control.Unreachable.Errorf("%w", err)
+	}
+	source := status.Source{App: s.Settings.App, Kafka: s.kafka, Fetcher: s.fetcher, Manifest: s.manifest}
+	view, err := source.Published(ctx)
+	if err != nil {
+		return view, control.Unreachable.Errorf("%w", err)
+	}
+	app, _ := source.Measure(ctx, view) // Its Unmeasured has the error.
+	app.Topology = topology.Topology{}
+
+	hydrations := state.Notes[*status.Hydration](ctx, s.bucket, app.ID, status.HydrationNotes)
+	for i := range app.Tasks {
+		task := &app.Tasks[i]
+		if task.Hydration = hydrations[task.String()]; task.Hydration != nil && (task.Phase == status.Running || task.Phase == status.Queued) {
+			task.Phase = status.Hydrating
+		}
+	}
+	return app, nil
+}

@@ -1,0 +1,164 @@
+package status
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/wadi-streams/wadi/internal/manifest"
+	"github.com/wadi-streams/wadi/internal/topology"
+)
+
+// tasks returns every task of the manifest, with what the view has of it.
+func (f facts) tasks(view App) (all []Task) {
+	known := map[topology.TaskID]Task{}
+	for _, task := range view.Tasks {
+		known[task.TaskID] = task
+	}
+	for _, id := range f.manifest.Tasks(manifest.WholeApp) {
+		task, found := known[id]
+		if !found {
+			task = Task{TaskID: id, Phase: Idle}
+		}
+		all = append(all, task)
+	}
+	return all
+}
+
+// explain believes Kafka over the view, wherever both have something to say.
+func (f facts) explain(view App) App {
+	app := view
+	app.At, app.Earlier, app.Tasks = f.now, Sample{}, f.tasks(view)
+	if held := f.manifest.Held; held != "" {
+		app.Halts, app.StageHalts = []string{held}, nil
+	}
+	for i := range app.Tasks {
+		task := &app.Tasks[i]
+		stage, _ := f.manifest.Stage(task.Stage)
+		heard := task.Offsets
+		if f.measured {
+			f.measure(task, stage, view)
+		}
+		switch moved := !slices.Equal(heard, task.Offsets); {
+		case task.Phase == Paused: // Only the manifest can say.
+			task.become(Idle, "")
+		case moved && (task.Phase == Halted || task.Phase == Running):
+			task.become(Running, "") // It has got past its trouble, or is about to be leased again.
+		}
+		f.diagnose(task, stage, app)
+	}
+	for i, task := range app.Tasks {
+		if task.Phase == Idle {
+			app.Tasks[i].Cause = starved(app, task.Stage)
+		}
+	}
+	return app
+}
+
+func (t *Task) become(phase Phase, cause string) {
+	t.Phase, t.Cause, t.Redacted, t.Failures, t.RetryAt = phase, cause, "", 0, time.Time{}
+}
+
+func (f facts) measure(task *Task, stage manifest.Stage, view App) {
+	task.Offsets = nil
+	var position int64
+	for _, p := range stage.InputsOf(task.Partition) {
+		offset, committed := f.offsets[p]
+		if !committed {
+			offset.At = -1
+		}
+		task.Offsets, position = append(task.Offsets, offset.At), position+max(0, offset.At)
+		if input := f.inputs[p]; input != nil {
+			task.Lag += max(0, input.stable-max(offset.At, input.start)-input.filler)
+			task.Held += max(0, input.high-input.stable)
+		}
+	}
+	if earlier, sampled := view.Earlier.Positions[task.String()]; sampled && view.Ready {
+		task.Rate = float64(max(0, position-earlier)) / max(1, f.now.Sub(view.Earlier.At).Seconds())
+	}
+	if described, _ := view.Topology.Stage(task.Stage); len(described.Jobs) > 0 {
+		if millis, marked := f.offsets[stage.InputsOf(task.Partition)[0]].Progress().Marks[described.WakeMark()]; marked {
+			if task.WakeAt = time.UnixMilli(millis); millis == math.MaxInt64 {
+				task.WakeAt = time.Time{}
+			}
+		}
+	}
+}
+
+// diagnose gives the first thing that a person would have to mend.
+func (f facts) diagnose(task *Task, stage manifest.Stage, app App) {
+	pause, paused := f.manifest.Pause(task.TaskID)
+	halt, wait := f.halt(task, stage, app), f.wait(task, stage)
+	switch {
+	case paused:
+		task.become(Paused, pause.Cause())
+	case halt != "":
+		task.become(Halted, halt)
+	case task.Phase == Halted:
+	case !app.Active:
+		task.become(Stalled, "no coordinator is running")
+	case !app.Ready:
+		task.become(Stalled, "the coordinator is not ready")
+	case task.Phase == Running || task.Phase == Hydrating || !f.measured:
+	case wait != "" && (task.Lag == 0 || task.Held == 0):
+		task.become(Waiting, wait)
+	case task.Phase == Idle || task.Phase == Waiting:
+		if task.become(Idle, ""); task.Lag > 0 {
+			task.Phase = Queued
+		}
+	}
+}
+
+func (f facts) halt(task *Task, stage manifest.Stage, app App) string {
+	if cause, halted := app.StageHalts[stage.Name]; halted {
+		return cause
+	}
+	if len(app.Halts) > len(app.StageHalts) {
+		return app.Halts[0]
+	}
+	if !f.measured {
+		return ""
+	}
+	if err := stage.Check(nil, f.topics); err != nil {
+		return err.Error()
+	}
+	for i, p := range stage.InputsOf(task.Partition) {
+		switch input, at := f.inputs[p], task.Offsets[i]; {
+		case at < 0:
+			return manifest.NoOffset(p).Error()
+		case input != nil && at < input.start && task.Phase != Running: // One that runs may have committed since.
+			return manifest.Deleted(p, at, input.start).Error()
+		}
+	}
+	return ""
+}
+
+func (f facts) wait(task *Task, stage manifest.Stage) (cause string) {
+	for _, p := range stage.InputsOf(task.Partition) {
+		switch input := f.inputs[p]; {
+		case input == nil:
+			return fmt.Sprintf("input %v has no leader, and the task takes no record of any input while that one may have an earlier one: bring back its brokers", p)
+		case input.high > input.stable:
+			cause = fmt.Sprintf("a producer's open transaction holds back %v from offset %d, until it ends or times out: "+
+				"`kafka-transactions.sh --bootstrap-server BROKER describe-producers --topic %s --partition %d` shows whose it is", p, input.stable, p.Topic, p.Index)
+		}
+	}
+	return cause
+}
+
+// starved explains a stage that has nothing to do because one that writes its input has stopped.
+func starved(app App, name string) string {
+	reader, _ := app.Topology.Stage(name)
+	var causes []string
+	for _, writer := range app.Topology.Stages {
+		if writer.Name == name || !slices.ContainsFunc(reader.Inputs, func(in topology.Input) bool { return slices.Contains(writer.Outputs, in.Topic) }) {
+			continue
+		}
+		if i := slices.IndexFunc(app.Tasks, func(t Task) bool { return t.Stage == writer.Name && (t.Phase == Halted || t.Phase == Paused) }); i >= 0 {
+			causes = append(causes, fmt.Sprintf("task %v, which writes its input, is %s", app.Tasks[i].TaskID, app.Tasks[i].Phase))
+		}
+	}
+	return strings.Join(causes, "; ")
+}

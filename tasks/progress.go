@@ -1,0 +1,43 @@
+package tasks
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/wadi-streams/wadi/internal/lease"
+	"github.com/wadi-streams/wadi/internal/record"
+	"github.com/wadi-streams/wadi/internal/status"
+	"github.com/wadi-streams/wadi/state"
+)
+
+// hydrateOpenly hydrates, and lets wadi status see how far it has got.
+func (r *run) hydrateOpenly(ctx context.Context, logs state.Changelogs, target state.Target) error {
+	if r.turn.Role == lease.Prepare { // Another lease still runs the task.
+		return r.state.Hydrate(ctx, logs, target, &r.hydration)
+	}
+	var progress atomic.Pointer[status.Hydration]
+	measure := func() {
+		now := &status.Hydration{Base: r.hydration.Base}
+		for i, end := range target.Ends {
+			now.At, now.End = now.At+min(end, max(0, r.state.Stores[i].Offset())), now.End+end
+		}
+		progress.Store(now)
+	}
+	measure()
+	defer state.KeepNote(r.shared.Host.Bucket(), r.shared.Program.Topology.App, status.HydrationNotes+r.id.String(), progress.Load)()
+	return r.state.Hydrate(ctx, measured{logs, measure}, target, &r.hydration)
+}
+
+// measured calls measure before a changelog is read, and after each fetch.
+type measured struct {
+	state.Changelogs
+	measure func()
+}
+
+func (m measured) Read(ctx context.Context, store int, from, to int64, each func(*record.Reader) error) error {
+	m.measure()
+	return m.Changelogs.Read(ctx, store, from, to, func(data *record.Reader) error {
+		defer m.measure()
+		return each(data)
+	})
+}
