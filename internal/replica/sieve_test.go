@@ -1,0 +1,89 @@
+package replica
+
+import (
+	"context"
+	"encoding/json"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"github.com/wadi-streams/wadi/internal/lookup"
+)
+
+// An invocation may get only part of the way through each partition, and may or may not know how far.
+func TestPagesHoldEveryEntryOnceInOrderWhereverInvocationsEnd(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		partitions := rapid.SliceOfN(rapid.SliceOfDistinct(rapid.ByteMax(12), rapid.ID), 1, 4).Draw(t, "keys")
+		var want []lookup.Position
+		var all []int32
+		for p, keys := range partitions {
+			slices.Sort(keys)
+			all = append(all, int32(p))
+			for _, key := range keys {
+				want = append(want, lookup.Position{Stored: []byte{key}, Partition: int32(p)})
+			}
+		}
+		slices.SortFunc(want, lookup.Position.Compare)
+
+		ask := func(_ context.Context, request lookup.Request) (lookup.Page, error) {
+			s, page := newSieve(min(request.PageSize(), rapid.IntRange(1, 9).Draw(t, "room"))), lookup.Page{Replayed: 1}
+			if request.Partitions == nil {
+				request.Partitions = all
+			}
+			for _, p := range rapid.Permutation(request.Partitions).Draw(t, "order") {
+				left := rapid.IntRange(0, 20).Draw(t, "entries until the turn ends")
+				for _, at := range want {
+					if at.Partition != p || (request.Cursor != nil && at.Compare(*request.Cursor) < 0) {
+						continue
+					}
+					if left--; left == -1 && (request.Cursor == nil || at.Compare(*request.Cursor) > 0) && rapid.Bool().Draw(t, "cut") {
+						s.cut(at)
+					} else if left == -1 {
+						page.Unread = append(page.Unread, p)
+					}
+					if left < 0 || !s.offer(lookup.Entry{Position: at}) {
+						break
+					}
+				}
+			}
+			s.pour(&page)
+			return page, nil
+		}
+		request := lookup.Request{Limit: rapid.IntRange(0, 30).Draw(t, "limit")}
+		var got []lookup.Position
+		for page, err := range lookup.Pages(t.Context(), ask, request) {
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, entry := range page.Entries {
+				got = append(got, entry.Position)
+			}
+		}
+		if diff := cmp.Diff(want[:min(len(want), request.PageSize())], got); diff != "" {
+			t.Fatal(diff)
+		}
+	})
+}
+
+func TestAFunctionThatGetsNowhereIsGivenUp(t *testing.T) {
+	stuck := func(context.Context, lookup.Request) (lookup.Page, error) {
+		return lookup.Page{Unread: []int32{3}}, nil
+	}
+	if _, err := lookup.Read(t.Context(), stuck, lookup.Request{}); err == nil || !strings.Contains(err.Error(), "partition 3") {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestAnEntryTakesNoMoreOfAResponseThanItIsCountedFor(t *testing.T) {
+	e := lookup.Entry{
+		Position: lookup.Position{Stored: []byte{1}, Partition: math.MaxInt32}, Key: []byte{1}, Value: []byte{1},
+		RawKey: true, RawValue: true, Problem: "<", Start: math.MinInt64, End: math.MinInt64, Time: math.MinInt64,
+	}
+	if data, err := json.Marshal(e); err != nil || len(data) > sizeOf(&e)*4/3 {
+		t.Fatalf("it takes %d bytes and counts for %d: %v", len(data), sizeOf(&e), err)
+	}
+}
