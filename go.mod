@@ -31,6 +31,7 @@ require github.com/twmb/murmur3 v1.2.2
 require (
 	al.essio.dev/pkg/shellescape v1.6.1 // indirect
 	github.com/dustin/go-humanize v1.1.0 // indirect
+	github.com/goccy/go-json v0.12.0
 )
 
 require (

@@ -5,26 +5,111 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
+	"strings"
+	"sync"
+
+	fast "github.com/goccy/go-json"
 )
 
-// JSON encodes a value as encoding/json does.
-func JSON[T any]() Codec[T] { return jsonCodec[T]{} }
+// JSON encodes a value as encoding/json does. It is several times faster unless T holds a float32, a []byte,
+// an array of other than bytes, a pointer to a pointer, an embedded field, or a field with the ",string" option.
+func JSON[T any]() Codec[T] {
+	t := reflect.TypeFor[T]()
+	return &jsonCodec[T]{readsFast: isPlain(t, true, types{}), writesFast: isPlain(t, false, types{})}
+}
 
-type jsonCodec[T any] struct{}
+// A jsonCodec leaves to encoding/json all that the faster library might get wrong, and all that it refuses.
+type jsonCodec[T any] struct {
+	readsFast, writesFast bool
+	encoders              sync.Pool
+}
 
-func (jsonCodec[T]) Encode(_ context.Context, _ Field, buf []byte, value T) ([]byte, error) {
-	data, err := json.Marshal(&value)
+type types map[reflect.Type]bool
+
+// isPlain reports whether a type avoids the corners in which the faster library is known, or likely, to differ.
+// An interface that is read gets only plain values, but one that is written may hold anything.
+func isPlain(t reflect.Type, reading bool, seen types) bool {
+	if seen[t] {
+		return true
+	}
+	seen[t] = true
+	plain := func(part reflect.Type) bool { return isPlain(part, reading, seen) }
+	switch t.Kind() {
+	case reflect.Float32:
+		return false
+	case reflect.Interface:
+		return reading && t.NumMethod() == 0
+	case reflect.Pointer:
+		return t.Name() == "" && t.Elem().Kind() != reflect.Pointer && plain(t.Elem())
+	case reflect.Map:
+		return t.Key().Kind() != reflect.Pointer && plain(t.Key()) && plain(t.Elem())
+	case reflect.Slice:
+		if reading && t.Elem().Kind() == reflect.Uint8 {
+			return t == reflect.TypeFor[json.RawMessage]()
+		}
+		return plain(t.Elem())
+	case reflect.Array:
+		return t.Elem() == reflect.TypeFor[byte]() // As in a UUID.
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if field.Anonymous || strings.Contains(field.Tag.Get("json"), ",string") || (field.IsExported() && !plain(field.Type)) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// A jsonEncoder saves allocating a value's copy and its bytes.
+type jsonEncoder[T any] struct {
+	*fast.Encoder
+	value T
+	buf   []byte
+}
+
+func (e *jsonEncoder[T]) Write(line []byte) (int, error) {
+	e.buf = append(e.buf, line[:len(line)-1]...)
+	return len(line), nil
+}
+
+func (c *jsonCodec[T]) encodeFast(buf []byte, value T) ([]byte, error) {
+	e, reused := c.encoders.Get().(*jsonEncoder[T])
+	if !reused {
+		e = new(jsonEncoder[T])
+		e.Encoder = fast.NewEncoder(e)
+	}
+	e.value, e.buf = value, buf
+	err := e.Encode(&e.value)
+	buf, *e = e.buf, jsonEncoder[T]{Encoder: e.Encoder}
+	c.encoders.Put(e)
+	return buf, err
+}
+
+func (c *jsonCodec[T]) Encode(_ context.Context, _ Field, buf []byte, value T) ([]byte, error) {
+	if c.writesFast {
+		if data, err := c.encodeFast(buf, value); err == nil {
+			return data, nil
+		}
+	}
+	data, err := json.Marshal(new(value))
 	if err != nil {
 		return nil, fmt.Errorf("encode %T as JSON: %w", value, err)
 	}
 	return append(buf, data...), nil
 }
 
-func (jsonCodec[T]) Decode(_ context.Context, _ Field, data []byte) (value T, err error) {
-	if err := json.Unmarshal(data, &value); err != nil {
-		return value, fmt.Errorf("decode JSON as %T: %w", value, redacted{err})
+func (c *jsonCodec[T]) Decode(_ context.Context, _ Field, data []byte) (T, error) {
+	if c.readsFast {
+		if value := new(T); fast.Unmarshal(data, value) == nil {
+			return *value, nil
+		}
 	}
-	return value, nil
+	value := new(T)
+	if err := json.Unmarshal(data, value); err != nil {
+		return *value, fmt.Errorf("decode JSON as %T: %w", *value, redacted{err})
+	}
+	return *value, nil
 }
 
 // redacted describes a decoding error without its text, which quotes the payload.
