@@ -133,6 +133,17 @@ func (h *Host) Deploy(launcher Launcher) {
 	}
 }
 
+// RetireOutdated retires the sandboxes that still run the code from before a deploy.
+func (h *Host) RetireOutdated() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, s := range slices.Clone(h.sandboxes) {
+		if s.outdated {
+			h.retire(s)
+		}
+	}
+}
+
 func (h *Host) with(id string, do func(*sandbox) bool) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()

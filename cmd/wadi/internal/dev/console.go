@@ -35,6 +35,29 @@ func (c *console) say(format string, args ...any) {
 	}
 }
 
+// progressEvery is how often a long step says how far it is.
+const progressEvery = 5 * time.Second
+
+// progress says how a step is going, until stop is called. A short step says nothing.
+func (c *console) progress(sofar func() string) (stop func()) {
+	began, stopped := time.Now(), make(chan struct{})
+	var ticking sync.WaitGroup
+	ticking.Go(func() {
+		for ticks := time.Tick(progressEvery); ; {
+			select {
+			case <-ticks:
+				c.say("still %s (%v)", sofar(), time.Since(began).Round(time.Second))
+			case <-stopped:
+				return
+			}
+		}
+	})
+	return func() {
+		close(stopped)
+		ticking.Wait()
+	}
+}
+
 // mute keeps quiet about the failures that stopping causes.
 func (c *console) mute() { c.muted.Store(true) }
 

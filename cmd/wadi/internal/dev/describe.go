@@ -19,7 +19,7 @@ func Topology(ctx context.Context, dir string, environ []string) (topology.Topol
 	if work, err = filepath.Abs(work); err != nil {
 		return topology.Topology{}, err
 	}
-	binary, err := build(ctx, dir, work)
+	binary, err := build(ctx, dir, work, newConsole(os.Stderr, false))
 	if err != nil {
 		return topology.Topology{}, err
 	}

@@ -75,22 +75,28 @@ func (s *session) run(ctx context.Context) (err error) {
 	if s.input, err = openInput(s.Input); err != nil {
 		return err
 	}
-	work, err := os.MkdirTemp("", "wadi-dev-")
-	if err != nil {
+	if s.work, err = os.MkdirTemp("", "wadi-dev-"); err != nil {
 		return err
 	}
-	defer os.RemoveAll(work)
-	if work, err = filepath.Abs(work); err != nil {
+	defer os.RemoveAll(s.work)
+	if s.work, err = filepath.Abs(s.work); err != nil {
 		return err
 	}
 	// Without a folder, the embedded Kafka would hold every record in memory.
-	if s.folder, err = openFolder(cmp.Or(s.Data, filepath.Join(work, "data"))); err != nil {
+	if s.folder, err = openFolder(cmp.Or(s.Data, filepath.Join(s.work, "data"))); err != nil {
 		return err
 	}
 	defer s.folder.close()
 
-	s.console.say("building %s", s.Dir)
-	binary, err := build(ctx, s.Dir, work)
+	// A run that ends with its file gives the results of one program.
+	if s.input.kind != file || s.Stay {
+		if s.watcher, err = newWatcher(); err != nil {
+			s.console.say("saves will go unnoticed: %v", err)
+		} else {
+			defer s.watcher.close()
+		}
+	}
+	binary, err := s.build(ctx)
 	if err != nil {
 		return err
 	}

@@ -2,11 +2,13 @@ package dev
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -33,8 +35,9 @@ type input struct {
 	from   *os.File
 	kind   inputKind
 	start  int64
-	syntax syntax
-	codecs *convert.Client
+	latest *latest
+	// lineNumber is how far it has been read.
+	lineNumber atomic.Int64
 	// onlyJSON refuses typed lines, so that a broken line of JSON is not taken for one.
 	onlyJSON bool
 	refuse   func(error)
@@ -112,6 +115,7 @@ func (in *input) send(ctx context.Context, producer *kgo.Client) (sent int, err 
 func (in *input) read(ctx context.Context, each func([]*kgo.Record) error) error {
 	err := readLines(ctx, in.from, func(lines []line) error {
 		for len(lines) > 0 {
+			in.lineNumber.Store(int64(lines[0].number))
 			records, mistake := in.encode(lines)
 			if err := each(records); err != nil {
 				return err
@@ -135,42 +139,53 @@ func (in *input) read(ctx context.Context, each func([]*kgo.Record) error) error
 
 // encode returns the records of the lines before the first bad one, and its mistake.
 func (in *input) encode(lines []line) (records []*kgo.Record, mistake error) {
+	v, done := in.latest.use()
+	defer done()
 	entries := make([]entry, 0, len(lines))
 	for _, l := range lines {
-		e, err := in.parse(l.text)
+		e, err := in.parse(v.syntax, l.text)
 		if err != nil {
 			mistake = lineError{l.number, err}
 			break
 		}
 		entries = append(entries, e)
 	}
-	refusals, err := recode(entries, in.codecs.Parse)
+	records, refusal, err := v.records(entries)
+	if refusal != nil {
+		mistake = lineError{lines[len(records)].number, refusal}
+	}
+	return records, cmp.Or(err, mistake)
+}
+
+// records encodes the entries before the first that is refused, and says why that one is.
+func (v *version) records(entries []entry) (records []*kgo.Record, refusal, err error) {
+	refusals, err := recode(entries, v.codecs.Parse)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for i, e := range entries {
 		if refusals[i] != nil {
-			return records, lineError{lines[i].number, refusals[i]}
+			return records, refusals[i], nil
 		}
 		if size := len(e.key.data) + len(e.value.data); size > maxLineBytes {
-			return records, lineError{lines[i].number, fmt.Errorf("its record has %d bytes, and the limit is %d: split it", size, maxLineBytes)}
+			return records, fmt.Errorf("its record has %d bytes, and the limit is %d: split it", size, maxLineBytes), nil
 		}
 		records = append(records, &kgo.Record{
-			Topic: in.syntax.inputs[e.topic].Name, Key: e.key.data, Value: e.value.data, Timestamp: e.time, Headers: e.headers,
+			Topic: v.syntax.inputs[e.topic].Name, Key: e.key.data, Value: e.value.data, Timestamp: e.time, Headers: e.headers,
 		})
 	}
-	return records, mistake
+	return records, nil, nil
 }
 
-func (in *input) parse(text []byte) (entry, error) {
+func (in *input) parse(syntax syntax, text []byte) (entry, error) {
 	if bytes.IndexByte(text, '\r') >= 0 {
 		return entry{}, errors.New("it has a carriage return inside: end each line with LF or CRLF")
 	}
 	if !in.onlyJSON && !looksLikeJSON(text) {
-		return in.syntax.typed(text)
+		return syntax.typed(text)
 	}
 	in.onlyJSON = in.onlyJSON || in.kind != terminal
-	return in.syntax.object(text)
+	return syntax.object(text)
 }
 
 // recode passes keys and values through the app's codecs, in one batch. One

@@ -25,7 +25,7 @@ type positions map[string]int64
 // A viewer shows the app's outputs as they commit.
 type viewer struct {
 	client *kafka.Client
-	codecs *convert.Client
+	latest *latest
 	to     io.Writer
 	render func(output, []byte) []byte
 	next   positions
@@ -79,16 +79,23 @@ func (v *viewer) follow(ctx context.Context, finished <-chan struct{}) error {
 }
 
 func (v *viewer) catchUp(ctx context.Context, fetcher *kafka.Fetcher, list func(context.Context, ...kafka.Partition) (map[kafka.Partition]int64, error)) error {
-	for index, topic := range v.codecs.App.Outputs {
+	app, done := v.latest.use()
+	defer done()
+	for index, topic := range app.codecs.App.Outputs {
 		topics, partitions, err := partitionsOf(ctx, v.client, []convert.Topic{topic})
 		if err != nil {
 			return err
 		}
 		ends, err := list(ctx, partitions...)
 		for _, p := range partitions {
-			if next := v.next[p.String()]; err == nil && next < ends[p] {
+			next, begun := v.next[p.String()]
+			if !begun {
+				next = app.skipped[p.String()]
+				v.next[p.String()] = next
+			}
+			if err == nil && next < ends[p] {
 				err = fetcher.Read(ctx, topics[topic.Name], p.Index, next, ends[p], fetchBytes, func(data *record.Reader) error {
-					return v.showFetched(index, p, data)
+					return v.showFetched(app.codecs, index, p, data)
 				})
 			}
 		}
@@ -99,7 +106,7 @@ func (v *viewer) catchUp(ctx context.Context, fetcher *kafka.Fetcher, list func(
 	return nil
 }
 
-func (v *viewer) showFetched(topic int, p kafka.Partition, data *record.Reader) error {
+func (v *viewer) showFetched(codecs *convert.Client, topic int, p kafka.Partition, data *record.Reader) error {
 	for more := true; more; {
 		var entries []entry
 		var offsets []int64
@@ -110,13 +117,13 @@ func (v *viewer) showFetched(topic int, p kafka.Partition, data *record.Reader) 
 				break
 			}
 		}
-		refusals, err := recode(entries, v.codecs.Format)
+		refusals, err := recode(entries, codecs.Format)
 		if err != nil {
 			return err
 		}
 		var text []byte
 		for i, e := range entries {
-			text = v.render(output{e, v.codecs.App.Outputs[topic], p.Index, offsets[i], refusals[i]}, text)
+			text = v.render(output{e, codecs.App.Outputs[topic], p.Index, offsets[i], refusals[i]}, text)
 		}
 		if _, err := v.to.Write(text); err != nil {
 			return err

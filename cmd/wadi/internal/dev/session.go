@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -21,7 +23,13 @@ type session struct {
 	console *console
 	input   *input
 	folder  *folder
-	codecs  *convert.Client
+	// work is the temporary folder, and builds counts the binaries made there.
+	work   string
+	builds int
+	// watcher is nil if saves are not followed.
+	watcher *watcher
+	rebuild atomic.Pointer[rebuild]
+	latest  latest
 	runner  *local.Runner
 	client  *kafka.Client
 	view    *viewer
@@ -37,9 +45,10 @@ func (s *session) serve(ctx context.Context, binary string) (err error) {
 	prepare := local.Prepare(func(runner *local.Runner) error {
 		s.folder.busy(-1)
 		defer s.folder.busy(1)
-		return s.prepare(ctx, runner, binary)
+		s.runner = runner
+		return s.prepare(ctx, binary)
 	})
-	if s.runner, err = local.Open(ctx, local.Binary(binary), append(s.options(), prepare)...); err != nil {
+	if _, err = local.Open(ctx, local.Binary(binary), append(s.options(), prepare)...); err != nil {
 		return err
 	}
 	s.folder.busy(-1)
@@ -49,7 +58,7 @@ func (s *session) serve(ctx context.Context, binary string) (err error) {
 		err = errors.Join(err, s.runner.Close())
 	}()
 
-	producer, err := kgo.NewClient(append(s.runner.KafkaOptions(), s.input.producerOptions(s.codecs.App.ID)...)...)
+	producer, err := kgo.NewClient(append(s.runner.KafkaOptions(), s.input.producerOptions(s.latest.app().ID)...)...)
 	if err != nil {
 		return err
 	}
@@ -57,32 +66,43 @@ func (s *session) serve(ctx context.Context, binary string) (err error) {
 	if err := s.greet(ctx); err != nil {
 		return err
 	}
+	if s.watcher != nil {
+		var following sync.WaitGroup
+		defer following.Wait()
+		watching, stop := context.WithCancel(ctx)
+		defer stop()
+		following.Go(func() { s.followSaves(watching, ctx) })
+	}
 	return s.relay(ctx, producer)
 }
 
 // prepare checks the input and notes where new outputs begin, while the app cannot yet write any.
-func (s *session) prepare(ctx context.Context, runner *local.Runner, binary string) (err error) {
-	if s.codecs, err = convert.Start(ctx, binary, runner.Environ()); err != nil {
+func (s *session) prepare(ctx context.Context, binary string) (err error) {
+	if s.client, err = kafka.NewClient(s.runner.KafkaOptions()); err != nil {
 		return err
 	}
-	s.input.codecs, s.input.syntax = s.codecs, syntaxOf(s.codecs.App)
-	s.input.refuse = func(err error) { s.console.say("not sent: %v", err) }
-	if err := s.input.check(ctx); err != nil {
+	first, err := s.load(ctx, binary)
+	if err != nil {
 		return err
 	}
-	if s.client, err = kafka.NewClient(runner.KafkaOptions()); err != nil {
-		return err
-	}
-	s.view = &viewer{client: s.client, codecs: s.codecs, to: os.Stdout, render: output.appendReadable, save: s.folder.saveShown}
+	s.latest.replace(first)
+	s.view = &viewer{client: s.client, latest: &s.latest, to: os.Stdout, render: output.appendReadable, save: s.folder.saveShown}
 	if s.JSON {
 		s.view.render = output.appendJSON
 	}
-	if len(s.Brokers) == 0 {
-		s.view.next, err = s.folder.shown()
-	} else {
-		s.view.next, err = endsOf(ctx, s.client, s.codecs.App.Outputs)
+	if s.view.next, err = s.folder.shown(); err != nil {
+		return err
 	}
-	return err
+	s.input.latest, s.input.refuse = &s.latest, func(err error) { s.console.say("not sent: %v", err) }
+	defer s.fileProgress("checking")()
+	return s.input.check(ctx)
+}
+
+func (s *session) fileProgress(doing string) (stop func()) {
+	if s.input.kind != file {
+		return func() {}
+	}
+	return s.console.progress(func() string { return fmt.Sprintf("%s %s: at line %d", doing, s.input.name, s.input.lineNumber.Load()) })
 }
 
 // release undoes as much as prepare did.
@@ -90,9 +110,7 @@ func (s *session) release() {
 	if s.client != nil {
 		s.client.Close()
 	}
-	if s.codecs != nil {
-		s.codecs.Close()
-	}
+	s.latest.close()
 }
 
 // relay sends the input while it shows the outputs.
@@ -132,7 +150,9 @@ func (s *session) feed(ctx context.Context, producer *kgo.Client) (sent int, err
 	if s.input.kind == file {
 		s.folder.busy(1)
 	}
-	if sent, err = s.input.send(ctx, producer); s.input.kind == file {
+	stop := s.fileProgress("sending")
+	sent, err = s.input.send(ctx, producer)
+	if stop(); s.input.kind == file {
 		s.folder.busy(-1)
 		if s.sentFile = sent > 0 && err == nil; s.sentFile {
 			s.console.say("sent all of %s", s.input.name)
@@ -142,6 +162,10 @@ func (s *session) feed(ctx context.Context, producer *kgo.Client) (sent int, err
 		<-ctx.Done()
 		return sent, nil
 	}
+	defer s.console.progress(func() string {
+		lag, _ := s.runner.Lag(ctx) // If Kafka fails, so does the wait.
+		return fmt.Sprintf("processing: %d offsets to go", lag)
+	})()
 	var waited error
 	s.nextTimer, waited = s.runner.WaitForTimers(ctx)
 	if errors.Is(waited, local.ErrHalted) {
@@ -178,21 +202,31 @@ func (s *session) observe(event local.Event) {
 }
 
 func (s *session) greet(ctx context.Context) error {
-	app := s.codecs.App
-	text := fmt.Sprintf("app      %s\nbrokers  %s", app.ID, strings.Join(s.runner.Brokers(), ","))
+	topics, err := s.topics(ctx)
+	if err != nil {
+		return err
+	}
+	app := s.latest.app()
+	text := fmt.Sprintf("app      %s\nbrokers  %s\n%s", app.ID, strings.Join(s.runner.Brokers(), ","), topics)
+	if s.input.kind == terminal && !s.input.onlyJSON {
+		text += fmt.Sprintf("Type %s and Enter to send a record. Saving a file rebuilds the app. Ctrl-C stops.", syntaxOf(app).form())
+	}
+	s.console.say("%s", strings.TrimSpace(text))
+	return nil
+}
+
+// topics lists the app's inputs and outputs, a line each.
+func (s *session) topics(ctx context.Context) (text string, err error) {
+	app := s.latest.app()
 	for i, role := range []string{"input", "output"} {
 		listed := [][]convert.Topic{app.Inputs, app.Outputs}[i]
 		topics, _, err := partitionsOf(ctx, s.client, listed)
 		if err != nil {
-			return err
+			return "", err
 		}
 		for _, topic := range listed {
-			text += fmt.Sprintf("\n%-8s %s (partitions: %d)", role, topic.Name, len(topics[topic.Name].Leaders))
+			text += fmt.Sprintf("%-8s %s (partitions: %d)\n", role, topic.Name, len(topics[topic.Name].Leaders))
 		}
 	}
-	if s.input.kind == terminal && !s.input.onlyJSON {
-		text += fmt.Sprintf("\nType %s and Enter to send a record. Ctrl-C stops.", s.input.syntax.form())
-	}
-	s.console.say("%s", text)
-	return nil
+	return text, nil
 }

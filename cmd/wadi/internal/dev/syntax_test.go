@@ -52,7 +52,7 @@ func TestLines(t *testing.T) {
 		{one, `{"key": 1, "value": 1, "time": 1772357400000000}`, "Unix milliseconds"},
 		{one, `{"key": 1, "value": 1, "time": "2026-03-01T09:30:00"}`, "with its zone"},
 	} {
-		e, err := (&input{syntax: c.syntax}).parse([]byte(c.line))
+		e, err := (&input{}).parse(c.syntax, []byte(c.line))
 		got := string(output{entry: e, from: c.syntax.inputs[e.topic]}.appendReadable(nil))
 		if err != nil {
 			got = err.Error()
@@ -72,11 +72,11 @@ func TestTimes(t *testing.T) {
 }
 
 func TestABrokenLineOfJSONIsNotTakenForATypedOne(t *testing.T) {
-	in := &input{syntax: one, kind: stream}
-	if _, err := in.parse([]byte(`{"key": "a", "value": 1}`)); err != nil {
+	in := &input{kind: stream}
+	if _, err := in.parse(one, []byte(`{"key": "a", "value": 1}`)); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := in.parse([]byte(`"key": "a", "value": 1}`)); err == nil {
+	if _, err := in.parse(one, []byte(`"key": "a", "value": 1}`)); err == nil {
 		t.Error("it was accepted")
 	}
 }
