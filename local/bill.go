@@ -49,14 +49,9 @@ func (r *Runner) Bill() Bill {
 }
 
 func (b Bill) priced(memoryMB, diskMB int64, tenants bool) Bill {
-	memoryGB, paidDiskGB := float64(memoryMB)/1024, float64(max(0, diskMB-price.FreeDiskMB))/1024
-	b.GBSeconds = memoryGB * b.Billed.Seconds()
-	b.Dollars = b.GBSeconds*price.LambdaGBSecond + paidDiskGB*b.Billed.Seconds()*price.LambdaDiskGBSecond +
-		float64(b.Invocations)*price.LambdaRequest +
+	b.GBSeconds = float64(memoryMB) / 1024 * b.Billed.Seconds()
+	b.Dollars = price.Function{MemoryMB: memoryMB, DiskMB: diskMB, Tenants: tenants}.Dollars(b.Billed, b.Invocations, b.Sandboxes) +
 		float64(b.S3.Puts+b.S3.Lists)*price.S3Write + float64(b.S3.Gets)*price.S3Read
-	if tenants {
-		b.Dollars += float64(b.Sandboxes) * memoryGB * price.LambdaTenantGB
-	}
 	return b
 }
 

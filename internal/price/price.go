@@ -2,6 +2,8 @@
 // No free tier or discount is counted. docs/cost.md says where each comes from.
 package price
 
+import "time"
+
 // HoursPerMonth is AWS's month.
 const HoursPerMonth = 730
 
@@ -15,6 +17,23 @@ const (
 	// LambdaTenantGB is paid on its memory for each sandbox created under tenant isolation.
 	LambdaTenantGB = 0.000133333
 )
+
+// A Function is what the price of a Lambda function's use depends on.
+type Function struct {
+	MemoryMB, DiskMB int64
+	// Tenants means tenant isolation.
+	Tenants bool
+}
+
+// Dollars returns the price of some invocations, which ran for so long in all, in so many new sandboxes.
+func (f Function) Dollars(billed time.Duration, invocations, sandboxes int) float64 {
+	memoryGB, paidDiskGB := float64(f.MemoryMB)/1024, float64(max(0, f.DiskMB-FreeDiskMB))/1024
+	dollars := billed.Seconds()*(memoryGB*LambdaGBSecond+paidDiskGB*LambdaDiskGBSecond) + float64(invocations)*LambdaRequest
+	if f.Tenants {
+		dollars += float64(sandboxes) * memoryGB * LambdaTenantGB
+	}
+	return dollars
+}
 
 // S3 Standard. Deletes, and transfers within a Region, are free.
 const (

@@ -1,0 +1,123 @@
+package page
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/wadi-streams/wadi/internal/lease"
+	"github.com/wadi-streams/wadi/internal/price"
+	"github.com/wadi-streams/wadi/internal/topology"
+)
+
+const maxLeases = 2000
+
+// A History remembers the latest leases, and sums up all of them. Its zero value is ready.
+type History struct {
+	mu     sync.Mutex
+	leases []*span
+	// droppedUntil is the latest end of a lease that there was no room for.
+	droppedUntil int64
+	totals       totals
+	// memoryMB and diskMB are the function's, as it last reported them.
+	memoryMB, diskMB int64
+	// halts holds each task's latest report of a halt.
+	halts map[topology.TaskID]lease.TaskReport
+}
+
+// A span is a lease on the timeline. Its times are in Unix milliseconds.
+type span struct {
+	Number int    `json:"number"`
+	Slot   string `json:"slot"`
+	Tasks  int    `json:"tasks"`
+	Start  int64  `json:"start"`
+	// End is zero while it runs, and Ended is empty if it gave no report.
+	End   int64        `json:"end,omitempty"`
+	Ended lease.Ending `json:"ended,omitempty"`
+	Cold  bool         `json:"cold,omitempty"`
+	// HydrateMs and Base are those of the task that took longest to open.
+	HydrateMs int64  `json:"hydrateMs"`
+	Base      string `json:"base,omitempty"`
+	Records   int64  `json:"records"`
+	Failed    bool   `json:"failed,omitempty"`
+}
+
+type totals struct {
+	Leases   int     `json:"leases"`
+	Cold     int     `json:"cold"`
+	BilledMs int64   `json:"billedMs"`
+	Dollars  float64 `json:"dollars"`
+}
+
+// Leased is a [coordinator.LeaseObserver].
+func (h *History) Leased(slot string, order lease.Lease) (ended func(*lease.Report, error)) {
+	s := &span{Slot: slot, Start: time.Now().UnixMilli()}
+	for _, task := range order.Tasks {
+		if task.Role.Opens() {
+			s.Tasks++
+		}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.totals.Leases++
+	s.Number = h.totals.Leases
+	if len(h.leases) == maxLeases {
+		oldest := max(0, slices.IndexFunc(h.leases, func(s *span) bool { return s.End != 0 }))
+		h.droppedUntil = max(h.droppedUntil, h.leases[oldest].End)
+		h.leases = slices.Delete(h.leases, oldest, oldest+1)
+	}
+	h.leases = append(h.leases, s)
+	return func(report *lease.Report, _ error) { h.end(s, report) }
+}
+
+func (h *History) end(s *span, report *lease.Report) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	s.End, s.Failed = time.Now().UnixMilli(), report == nil
+	h.totals.BilledMs += s.End - s.Start
+	if report == nil {
+		return
+	}
+	if s.Ended, s.Cold = report.Ended, report.Cold; s.Cold {
+		h.totals.Cold++
+	}
+	if report.MemoryMB > 0 {
+		h.memoryMB, h.diskMB = report.MemoryMB, report.DiskMB
+	}
+	for _, task := range report.Tasks {
+		s.Records += task.Records
+		s.Failed = s.Failed || (task.Outcome != lease.OK && task.Outcome != lease.Fenced)
+		if took := task.Opening.Milliseconds(); took > s.HydrateMs {
+			s.HydrateMs, s.Base = took, task.Base
+		}
+		if task.Outcome == lease.Halted {
+			if h.halts == nil {
+				h.halts = map[topology.TaskID]lease.TaskReport{}
+			}
+			h.halts[task.TaskID] = task
+		}
+	}
+}
+
+// since returns the leases that ran after a time, and whether some are missing.
+func (h *History) since(from int64) (spans []span, dropped bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	spans = []span{}
+	for _, s := range h.leases {
+		if s.End == 0 || s.End >= from {
+			spans = append(spans, *s)
+		}
+	}
+	return spans, h.droppedUntil >= from
+}
+
+// sum prices the leases by how long the coordinator waited for them, and takes each cold start for a new sandbox.
+func (h *History) sum(tenants bool) totals {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	t := h.totals
+	function := price.Function{MemoryMB: h.memoryMB, DiskMB: h.diskMB, Tenants: tenants}
+	t.Dollars = function.Dollars(time.Duration(t.BilledMs)*time.Millisecond, t.Leases, t.Cold)
+	return t
+}

@@ -1,0 +1,90 @@
+package page
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/wadi-streams/wadi/coordinator"
+	"github.com/wadi-streams/wadi/internal/topology"
+)
+
+const (
+	// longest is the most time that the page shows.
+	longest = 15 * time.Minute
+	// fresh is how long all who watch share one measurement. It bounds the samples, and the load on Kafka.
+	fresh = 900 * time.Millisecond
+	// unwatched is the time between measurements while nobody asks.
+	unwatched      = 10 * time.Second
+	measureTimeout = 5 * time.Second
+)
+
+// A sample is a point of the plots.
+type sample struct {
+	At  int64 `json:"at"`
+	Lag int64 `json:"lag"`
+	// Rate is in offsets committed a second, since the sample before.
+	Rate    float64 `json:"rate"`
+	Dollars float64 `json:"dollars"`
+}
+
+// A series makes samples of statuses.
+type series struct {
+	samples []sample
+	offsets map[topology.TaskID][]int64
+}
+
+func (s *series) add(now time.Time, tasks []coordinator.TaskStatus, dollars float64) {
+	next, offsets := sample{At: now.UnixMilli(), Dollars: dollars}, map[topology.TaskID][]int64{}
+	var committed int64
+	for _, task := range tasks {
+		next.Lag, offsets[task.TaskID] = next.Lag+task.Lag, task.Offsets
+		if earlier := s.offsets[task.TaskID]; len(earlier) == len(task.Offsets) {
+			for i, from := range earlier {
+				if from >= 0 {
+					committed += max(0, task.Offsets[i]-from)
+				}
+			}
+		}
+	}
+	if committed > 0 {
+		next.Rate = float64(committed) * 1000 / float64(max(1, next.At-s.samples[len(s.samples)-1].At))
+	}
+	s.samples, s.offsets = append(s.since(now.Add(-longest).UnixMilli()), next), offsets
+}
+
+// since returns the samples after a time, and the one before, from which their line starts.
+func (s *series) since(from int64) []sample {
+	after, _ := slices.BinarySearchFunc(s.samples, from, func(s sample, at int64) int { return int(s.At - at) })
+	return s.samples[max(0, after-1):]
+}
+
+// keepSampling gives the plots a past for whoever opens the page later.
+func (p *Page) keepSampling(ctx context.Context) {
+	for ticks := time.Tick(unwatched); ctx.Err() == nil; {
+		p.measure(ctx)
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// measure returns a fresh status, and the samples up to it.
+func (p *Page) measure(ctx context.Context) (coordinator.Status, series) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if time.Since(p.measuredAt) < fresh {
+		return p.status, p.series
+	}
+	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
+	defer cancel()
+	status, err := p.Measure(ctx)
+	if p.measuredAt = time.Now(); err != nil {
+		status.Outage = "cannot read the lag from Kafka: " + err.Error()
+	} else if status.Ready {
+		p.series.add(p.measuredAt, status.Tasks, p.totals().Dollars)
+	}
+	p.status = status
+	return p.status, p.series
+}

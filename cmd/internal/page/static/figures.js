@@ -1,0 +1,39 @@
+// Plots throughput and lag, and gives the cost.
+
+import { $, h, render } from "./dom.js";
+import { clock, count, dollars, duration, facts, short } from "./format.js";
+
+const height = 64;
+const month = 730 * 3600_000;
+
+export function drawFigures(view) {
+  plot(view, "rate", "offsets a second");
+  plot(view, "lag", "offsets behind");
+
+  const { totals, samples } = view;
+  const span = samples.length && view.now - samples[0].at;
+  const pace = span >= 10_000 && ((totals.dollars - samples[0].dollars) / span) * month;
+  render($("cost"),
+    headline(dollars(totals.dollars), `since ${clock(view.since)}`),
+    h("p", {}, pace === false ? "Too early to tell a month’s." : `${dollars(pace)} a month at the pace of the last ${duration(Math.round(span / 1000) * 1000)}`),
+    h("p", { class: "faint" }, facts(count(totals.leases, "lease"), `${totals.cold} cold`, `${duration(totals.billedMs)} billed`)),
+    h("p", { class: "faint" }, `${view.dev ? "Lambda and S3" : "Lambda alone"}, at list prices`));
+}
+
+const headline = (figure, unit) => h("p", { class: "headline" }, h("b", {}, figure), " ", unit);
+
+function plot(view, field, unit) {
+  const width = $(field).clientWidth;
+  const peak = Math.max(0, ...view.samples.map((sample) => sample[field]));
+  const x = (time) => (((time - view.from) / (view.now - view.from)) * width).toFixed(1);
+  const y = (value) => (height - 1 - (value / (peak || 1)) * (height - 18)).toFixed(1);
+  const points = view.samples.map((sample) => `${x(sample.at)},${y(sample[field])}`).join(" ");
+  const last = view.samples.at(-1);
+  render($(field),
+    headline(last ? short(last[field]) : "–", unit),
+    h("svg", { class: `plot ${field}`, width, height, role: "img", "aria-label": `At most ${short(peak)} ${unit} in the time shown` },
+      h("path", { class: "rule", d: `M0,${y(peak)}H${width}M0,${y(0)}H${width}` }),
+      peak > 0 && h("text", { x: 0, y: 12 }, `peak ${short(peak)}`),
+      last && h("polygon", { points: `${x(view.samples[0].at)},${y(0)} ${points} ${x(last.at)},${y(0)}` }),
+      h("polyline", { points })));
+}

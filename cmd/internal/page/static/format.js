@@ -1,0 +1,30 @@
+// Writes figures for people.
+
+import { h } from "./dom.js";
+
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+const whole = new Intl.NumberFormat("en");
+const money = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumSignificantDigits: 3 });
+
+export const short = (n) => compact.format(n);
+export const dollars = (n) => money.format(n);
+export const count = (n, noun) => `${whole.format(n)} ${noun}${n === 1 ? "" : "s"}`;
+export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
+
+export function duration(ms) {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  return ms < 120_000 ? `${+(ms / 1000).toFixed(1)} s` : `${Math.round(ms / 60_000)} min`;
+}
+
+export function bytes(n) {
+  const power = Math.min(3, Math.floor(Math.log10(Math.max(1, n)) / 3));
+  return `${+(n / 1000 ** power).toFixed(1)} ${["B", "kB", "MB", "GB"][power]}`;
+}
+
+export const taskName = (task) => `${task.stage}/${task.partition}`;
+
+// withCommands sets off the commands that a cause names in backticks.
+export const withCommands = (text) => text.split(/`(wadi [^`]*)`/).map((part, i) => (i % 2 ? h("code", {}, part) : part));
+
+// facts joins those of its parts that apply.
+export const facts = (...parts) => parts.filter(Boolean).join(" · ");

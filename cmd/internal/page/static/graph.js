@@ -1,0 +1,70 @@
+// Draws the topology: topics, and the stages that read and write them.
+
+import { $, h, render } from "./dom.js";
+import { count, facts, short } from "./format.js";
+import { layOut } from "./layout.js";
+
+const letterWidth = 7.3;
+const lineHeight = 17;
+const mostLetters = 26;
+// detour is the room under the graph for edges that cannot go straight.
+const detour = 22;
+
+export function drawGraph({ topology, tasks }) {
+  const tasksOf = Map.groupBy(tasks, (task) => task.stage);
+  const topics = new Map();
+  const topic = (name) => {
+    if (!topics.has(name)) {
+      const internal = name in (topology.repartitions ?? {});
+      const label = internal ? name.replace(`${topology.app}-`, "").replace(/-repartition$/, "") : name;
+      topics.set(name, sized(internal ? "topic internal" : "topic", `Topic ${name}`, [label]));
+    }
+    return topics.get(name);
+  };
+  const edges = [];
+  const stages = (topology.stages ?? []).map((stage) => {
+    const node = stageNode(stage, tasksOf.get(stage.name) ?? []);
+    edges.push(
+      ...stage.inputs.map((input) => ({ from: topic(input.topic), to: node, kind: "" })),
+      ...(stage.globals ?? []).map((name) => ({ from: topic(name), to: node, kind: "global" })),
+      ...(stage.outputs ?? []).map((name) => ({ from: node, to: topic(name), kind: "" })));
+    return node;
+  });
+  const nodes = [...stages, ...topics.values()];
+  const size = layOut(nodes, edges);
+  const height = size.height + (edges.some(isLong) ? detour : 0);
+  // A graph that is a little too wide shrinks, and one that is much too wide scrolls.
+  const scale = Math.max(0.75, Math.min(1, $("graph").clientWidth / size.width));
+  render($("graph"), h("svg", { width: Math.floor(size.width * scale), height: height * scale, viewBox: `0 0 ${size.width} ${height}` },
+    edges.map((edge) => drawEdge(edge, height - 4)), nodes.map(drawNode)));
+}
+
+function stageNode(stage, tasks) {
+  const phase = ["halted", "retrying", "running"].find((phase) => tasks.some((task) => task.phase === phase)) ?? "idle";
+  const lag = tasks.reduce((sum, task) => sum + task.lag, 0);
+  const reads = `Stage ${stage.name} reads ${stage.inputs.map((input) => input.topic).join(", ")}, and writes ${stage.outputs?.join(", ") ?? "no topic"}`;
+  const lines = [stage.name, facts(count(tasks.length, "task"), `lag ${short(lag)}`), ...(stage.stores ?? []).map((store) => `≡ ${store.name}`)];
+  // The least width keeps the graph still while the lag changes.
+  return sized(`stage ${phase}`, [reads, ...(stage.steps ?? [])].join("\n"), lines, 19 + String(tasks.length).length);
+}
+
+function sized(kind, title, whole, leastLetters = 0) {
+  const lines = whole.map((line) => (line.length > mostLetters ? `${line.slice(0, mostLetters - 1)}…` : line));
+  const letters = Math.max(leastLetters, ...lines.map((line) => line.length));
+  return { kind, title, lines, width: letters * letterWidth + 20, height: lines.length * lineHeight + 12 };
+}
+
+const drawNode = (node) => h("g", { class: node.kind, transform: `translate(${node.x} ${node.y})`, role: "img" },
+  h("title", {}, node.title),
+  h("rect", { width: node.width, height: node.height, rx: node.lines.length > 1 ? 7 : 14 }),
+  node.lines.map((line, i) => h("text", { x: 10, y: 19 + i * lineHeight }, line)));
+
+const isLong = ({ from, to }) => to.column !== from.column + 1;
+
+function drawEdge(edge, floor) {
+  const { from, to } = edge;
+  const [x1, y1, x2, y2] = [from.x + from.width, from.y + from.height / 2, to.x, to.y + to.height / 2];
+  const middle = (x1 + x2) / 2;
+  const line = isLong(edge) ? `h14V${floor}H${x2 - 16}V${y2}H${x2}` : `C${middle},${y1} ${middle},${y2} ${x2 - 6},${y2}`;
+  return h("g", { class: `edge ${edge.kind}` }, h("path", { d: `M${x1},${y1}${line}` }), h("polygon", { points: `${x2},${y2} ${x2 - 7},${y2 - 4} ${x2 - 7},${y2 + 4}` }));
+}

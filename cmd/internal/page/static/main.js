@@ -1,0 +1,42 @@
+// Fetches the view once a second while the page is visible, and draws it.
+
+import { call } from "./api.js";
+import { drawControls } from "./controls.js";
+import { $, render } from "./dom.js";
+import { drawFigures } from "./figures.js";
+import { drawGraph } from "./graph.js";
+import { drawNotices } from "./notices.js";
+import { drawTasks } from "./tasks.js";
+import { drawTimeline } from "./timeline.js";
+
+let view;
+
+function draw() {
+  if (!view) return;
+  document.querySelector("main").hidden = false;
+  document.title = `${view.app} · Wadi`;
+  render($("app"), view.app);
+  // The controls come first, as they change the room that the others have.
+  for (const part of [drawControls, drawNotices, drawFigures, drawGraph, drawTimeline, drawTasks]) part(view);
+}
+
+async function refresh() {
+  let failure;
+  try {
+    const latest = await call(`view?seconds=${$("range").querySelector(":checked").value}`);
+    view = { ...latest, tasks: latest.tasks ?? [], halts: latest.halts ?? [], samples: latest.samples ?? [] };
+  } catch (error) {
+    failure = error.message;
+  }
+  render($("offline"), failure);
+  $("offline").hidden = !failure;
+  document.body.classList.toggle("stale", Boolean(failure));
+  draw();
+}
+
+addEventListener("resize", draw);
+$("range").addEventListener("change", refresh);
+for (;;) {
+  if (!document.hidden) await refresh();
+  await new Promise((resolve) => setTimeout(resolve, 1000));
+}

@@ -1,0 +1,43 @@
+// Says how the app is, and what needs a person: halts, outages and failed builds.
+
+import { $, h, render } from "./dom.js";
+import { count, taskName, withCommands } from "./format.js";
+
+const mostShown = 5;
+
+export function drawNotices(view) {
+  const inPhase = (phase) => view.tasks.filter((task) => task.phase === phase);
+  const [tone, health] = healthOf(view, inPhase);
+  render($("health"), h("span", { class: `pill ${tone}` }, health));
+
+  const troubles = [
+    ...view.halts.map((cause) => notice("bad", "Halted", cause)),
+    ...byCause(inPhase("halted"), "bad", "Halted"),
+    ...byCause(inPhase("retrying"), "warn", "Retrying"),
+  ];
+  render($("notices"),
+    view.dev?.buildError && h("div", { class: "notice bad" },
+      h("strong", {}, "The last save is not running. The program before it still is."), h("pre", {}, view.dev.buildError)),
+    view.outage && notice("warn", "Outage", view.outage),
+    troubles.slice(0, mostShown),
+    troubles.length > mostShown && notice("bad", `${troubles.length - mostShown} more`, "Filter the tasks by “halted” or “retrying”, and choose one."));
+}
+
+function healthOf(view, inPhase) {
+  if (view.dev?.building) return ["warn", "Rebuilding"];
+  if (!view.active) return ["idle", "Standing by"];
+  if (view.halts.length) return ["bad", "Halted"];
+  if (inPhase("halted").length) return ["bad", `${count(inPhase("halted").length, "task")} halted`];
+  if (view.outage || inPhase("retrying").length) return ["warn", "Retrying"];
+  if (!view.ready) return ["warn", "Starting"];
+  if (inPhase("paused").length) return ["warn", "Paused"];
+  return inPhase("running").length ? ["good", "Running"] : ["idle", "Idle: nothing runs"];
+}
+
+// byCause gives one notice for all the tasks that an outage has stopped.
+function byCause(tasks, tone, what) {
+  return [...Map.groupBy(tasks, (task) => task.cause ?? "")].map(([cause, [first, ...others]]) =>
+    notice(tone, `${what}: ${taskName(first)}${others.length ? ` and ${others.length} more` : ""}`, cause));
+}
+
+const notice = (tone, title, text) => h("p", { class: `notice ${tone}` }, h("strong", {}, title), withCommands(text));

@@ -1,0 +1,54 @@
+// Draws the leases against time, with a row for each slot.
+
+import { $, h, render } from "./dom.js";
+import { clock, count, duration, facts } from "./format.js";
+import { listbox } from "./listbox.js";
+import { bySlot } from "./tasks.js";
+
+const gutter = 84;
+const rowHeight = 26;
+const ticks = 6;
+
+let view;
+const option = listbox($("timeline"), () => drawTimeline(view));
+
+export function drawTimeline(latest) {
+  view = latest;
+  const width = $("timeline").clientWidth;
+  const span = view.now - view.from;
+  const x = (time) => gutter + (Math.max(0, time - view.from) / span) * (width - gutter - 6);
+  const marks = Array.from({ length: ticks + 1 }, (_, i) => view.from + (span * i) / ticks);
+  const rows = bySlot(view.spans);
+  const height = rows.length * rowHeight;
+  const idOf = (lease) => `lease-${lease.number}`;
+
+  render($("axis"), h("svg", { width, height: 16, "aria-hidden": true }, marks.map((time, i) =>
+    h("text", { x: x(time), y: 11, "text-anchor": i < ticks ? "middle" : "end" }, i < ticks ? `−${duration(view.now - time)}` : "now"))));
+  render($("timeline"), !rows.length ? h("p", { class: "empty" }, "No function has run in this time.") : h("svg", { width, height, role: "none" },
+    h("path", { class: "rule", d: marks.map((time) => `M${x(time)},0V${height}`).join("") }),
+    rows.map(([slot, leases], row) => h("g", { role: "group", "aria-label": slot, transform: `translate(0 ${row * rowHeight})` },
+      h("text", { y: 17 }, slot),
+      leases.map((lease) => h("g", option(idOf(lease)), h("title", {}, describe(lease)), bars(lease, x)))))));
+
+  const chosen = view.spans.find((lease) => option(idOf(lease))["aria-selected"]);
+  render($("lease"), chosen ? describe(chosen) : view.spansDropped ? "Only the latest leases are kept." : "Choose a lease for its details.");
+}
+
+function bars(lease, x) {
+  const bar = (kind, from, to) => h("rect", { class: kind, x: x(from).toFixed(1), width: Math.max(3, x(to) - x(from)).toFixed(1), y: 5, height: 16, rx: 2 });
+  const opened = lease.start + lease.hydrateMs;
+  return [
+    bar(lease.failed ? "failed" : lease.end ? "process" : "out", lease.start, lease.end || view.now),
+    lease.hydrateMs > 0 && opened > view.from && !lease.failed && bar("hydrate", lease.start, opened),
+    lease.cold && lease.start > view.from && h("circle", { class: "cold", cx: x(lease.start).toFixed(1), cy: 5, r: 3.5 }),
+  ];
+}
+
+function describe(lease) {
+  const name = `${lease.slot} at ${clock(lease.start)}, ${count(lease.tasks, "task")}`;
+  if (!lease.end) return facts(name, `running for ${duration(view.now - lease.start)}`);
+  if (!lease.ended) return facts(name, `gave no report after ${duration(lease.end - lease.start)}`);
+  return facts(name, lease.cold ? "cold" : "warm",
+    lease.hydrateMs > 0 && `hydrated${lease.base ? ` from ${lease.base}` : ""} in ${duration(lease.hydrateMs)}`,
+    `${count(lease.records, "record")} in ${duration(lease.end - lease.start)}`, `ended: ${lease.ended}`);
+}

@@ -1,0 +1,97 @@
+// Package meter measures a coordinator, for Prometheus and for CloudWatch.
+package meter
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/wadi-streams/wadi/coordinator"
+	"github.com/wadi-streams/wadi/internal/lease"
+	"github.com/wadi-streams/wadi/internal/metric"
+)
+
+// measureTimeout is within the 10 s that Prometheus waits by default.
+const measureTimeout = 8 * time.Second
+
+// A Meter counts what leases report, and reads the rest from the status.
+type Meter struct {
+	measure func(context.Context) (coordinator.Status, error)
+
+	mu     sync.Mutex
+	counts reading
+}
+
+// A reading holds the values that are known.
+type reading map[series]float64
+
+type series struct {
+	metric.Metric
+	// stage is empty unless the metric is by stage.
+	stage string
+}
+
+// New returns a meter that calls measure for each reading.
+func New(measure func(context.Context) (coordinator.Status, error)) *Meter {
+	return &Meter{measure: measure, counts: reading{{Metric: metric.ColdStarts}: 0, {Metric: metric.FailedLeases}: 0}}
+}
+
+// Count takes in the end of a lease, whose report is nil if it gave none.
+func (m *Meter) Count(report *lease.Report) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if report == nil {
+		m.counts[series{Metric: metric.FailedLeases}]++
+		return
+	}
+	if report.Cold {
+		m.counts[series{Metric: metric.ColdStarts}]++
+	}
+	for _, task := range report.Tasks {
+		m.counts.addTask(task)
+	}
+}
+
+func (r reading) addTask(task lease.TaskReport) {
+	r[series{metric.Records, task.Stage}] += float64(task.Records)
+	r[series{metric.BadRecords, task.Stage}] += float64(task.Bad)
+	r[series{metric.HydrationSeconds, task.Stage}] += task.Opening.Seconds()
+}
+
+// read leaves out what it does not know, so that a standby's zeros hide nothing. Its error says why an active coordinator is not coordinating.
+func (m *Meter) read(ctx context.Context) (reading, error) {
+	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
+	defer cancel()
+	status, err := m.measure(ctx)
+	m.mu.Lock()
+	r := maps.Clone(m.counts)
+	m.mu.Unlock()
+
+	if status.Ready {
+		r.addStatus(status, err == nil)
+	}
+	if err == nil && status.Outage != "" {
+		err = errors.New(status.Outage)
+	}
+	r[series{Metric: metric.Coordinating}] = 0
+	if status.Ready && err == nil {
+		r[series{Metric: metric.Coordinating}] = 1
+	}
+	return r, err
+}
+
+func (r reading) addStatus(status coordinator.Status, knowsLag bool) {
+	phases := map[coordinator.Phase]int{}
+	for _, task := range status.Tasks {
+		phases[task.Phase]++
+		// A counter that is there before its first growth shows that growth too.
+		if r.addTask(lease.TaskReport{TaskID: task.TaskID}); knowsLag {
+			r[series{metric.Lag, task.Stage}] += float64(task.Lag)
+		}
+	}
+	r[series{Metric: metric.Halted}] = float64(phases[coordinator.Halted] + len(status.Halts))
+	r[series{Metric: metric.Retrying}] = float64(phases[coordinator.Retrying])
+	r[series{Metric: metric.Leases}] = float64(status.Leases)
+}
