@@ -19,10 +19,10 @@ func healthcheckCommand(s *settings.Coordinator) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			if s.Listen == "" {
-				return errors.New("set WADI_LISTEN to the host:port on which the coordinator listens")
+				return errors.New("set WADI_LISTEN to the port on which the coordinator listens")
 			}
 			client := http.Client{Timeout: 4 * time.Second, Transport: &http.Transport{}} // Never through a proxy.
-			response, err := client.Get("http://" + s.Listen + "/healthz")
+			response, err := client.Get("http://" + loopbackByDefault(s.Listen) + "/healthz")
 			if err != nil {
 				return err
 			}

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"os"
@@ -12,7 +13,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/wadi-streams/wadi/cmd/internal/page"
+	"github.com/wadi-streams/wadi/cmd/wadi-coordinator/internal/meter"
 	"github.com/wadi-streams/wadi/coordinator"
+	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/settings"
 )
 
@@ -43,7 +47,8 @@ func command(s *settings.Coordinator, run func(context.Context) error) *cobra.Co
 
 Each flag can also be set in the environment: --app-id is WADI_APP_ID, and so on.
 AWS credentials and the region come from the usual AWS variables or the task's role.`,
-		Args: cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
+		Example: "  wadi-coordinator --app-id spending --brokers kafka:9092 --function spending --listen 8080",
+		Args:    cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
 		RunE: func(cmd *cobra.Command, _ []string) error { return run(cmd.Context()) },
 	}
 	cmd.AddCommand(healthcheckCommand(s))
@@ -59,8 +64,9 @@ AWS credentials and the region come from the usual AWS variables or the task's r
 	flags.BoolVar(&s.TenantRouting, "tenant-routing", s.TenantRouting, "send each slot's name as the tenant id; true exactly when the function has tenant isolation")
 	flags.DurationVar(&s.UpkeepAfter, "upkeep-after", s.UpkeepAfter, "how long a task is quiet before it takes a snapshot")
 	flags.DurationVar(&s.SessionTimeout, "session-timeout", s.SessionTimeout, "how long a standby waits for a coordinator that died")
-	flags.StringVar(&s.Listen, "listen", s.Listen, "host:port on which to serve /healthz and /status (default: none)")
-	flags.DurationVar(&s.MetricsEvery, "metrics-every", s.MetricsEvery, "how often to log a line of metrics (default: never)")
+	flags.StringVar(&s.Listen, "listen", s.Listen, "port on loopback, or host:port, for the live page, /metrics, /status and /healthz (default: none)")
+	flags.DurationVar(&s.MetricsEvery, "metrics-every", s.MetricsEvery, "how often to log a line of CloudWatch embedded metrics (default: never)")
+	flags.StringVar(&s.MetricsNamespace, "metrics-namespace", s.MetricsNamespace, "their namespace (default: Wadi/ and the application id)")
 	flags.TextVar(&s.LogLevel, "log-level", s.LogLevel, "debug, info, warn or error")
 	return cmd
 }
@@ -70,19 +76,37 @@ func run(ctx context.Context, s settings.Coordinator, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	c, err := coordinator.New(coordinator.Config{Settings: s, AWS: aws, Log: log})
+	var history page.History
+	var metrics *meter.Meter
+	leased := func(slot string, order lease.Lease) func(*lease.Report, error) {
+		ended := history.Leased(slot, order)
+		return func(report *lease.Report, err error) {
+			ended(report, err)
+			metrics.Count(report)
+		}
+	}
+	c, err := coordinator.New(coordinator.Config{Settings: s, AWS: aws, Log: log, Leased: leased})
 	if err != nil {
 		return err
 	}
+	metrics = meter.New(c.Measure)
 	parts, ctx := errgroup.WithContext(ctx)
-	parts.Go(func() error { return c.Run(ctx) })
 	if s.Listen != "" {
-		parts.Go(func() error { return c.Serve(ctx, s.Listen) })
+		live, err := listen(c, &history, metrics)
+		if err != nil {
+			return err
+		}
+		log.Info("listening", "url", live.URL())
+		parts.Go(func() error { return live.Serve(ctx) })
 	}
+	parts.Go(func() error { return c.Run(ctx) })
 	if s.MetricsEvery > 0 {
 		// Alarms depend on these lines, so the log level does not apply to them.
-		metrics := slog.New(slog.NewJSONHandler(os.Stderr, nil))
-		parts.Go(func() error { c.LogMetrics(ctx, metrics, s.MetricsEvery); return nil })
+		lines := slog.New(slog.NewJSONHandler(os.Stderr, nil))
+		parts.Go(func() error {
+			metrics.Log(ctx, lines, cmp.Or(s.MetricsNamespace, "Wadi/"+s.App), s.MetricsEvery)
+			return nil
+		})
 	}
 	defer log.Info("stopped")
 	return parts.Wait()

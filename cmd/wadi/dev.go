@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wadi-streams/wadi/cmd/wadi/internal/dev"
+	"github.com/wadi-streams/wadi/internal/control"
 )
 
 const randomSeed = "random"
@@ -31,18 +32,28 @@ func devCommand() *cobra.Command {
 		Use:   "dev [DIR]",
 		Short: "Run an app on this machine, with embedded Kafka, S3 and Lambda",
 		Long: `Builds the main package in DIR, runs it, and shows its outputs as they commit.
+Saving a source file rebuilds the app and keeps its state. The address that is
+printed opens a live page, which also sends records, looks up keys and kills sandboxes.
 
 Type a record as KEY VALUE, or as TOPIC KEY VALUE if the app has several inputs.
 A file has one JSON object on each line, with "key" and "value", and optionally
 "topic", "time" and "headers". When the input ends, wadi dev finishes the work and exits.`,
-		Example: `  wadi dev ./app
+		Example: `  # Type records, watch the page, and edit the code as it runs
+  wadi dev ./app
+
+  # Run a file through the app, and exit
   wadi dev ./app --input events.jsonl --json > outputs.jsonl
-  wadi dev ./app --data .wadi --port 9092 --stay`,
+
+  # Serve your own Kafka clients, and keep topics and state for the next run
+  wadi dev ./app --data .wadi --port 9092 --stay
+
+  # See that the outputs stay the same under crashes and cut connections
+  wadi dev ./app --input events.jsonl --chaos`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			f.Dir = append(args, ".")[0]
 			if err := f.resolve(); err != nil {
-				return err
+				return control.Invalid.Errorf("%w", err)
 			}
 			return dev.Run(command.Context(), f.Config)
 		},
@@ -56,6 +67,7 @@ A file has one JSON object on each line, with "key" and "value", and optionally
 	flags.StringVar(&f.Data, "data", "", "`folder` that keeps topics and state between runs")
 	flags.IntVar(&f.Partitions, "partitions", 4, "partitions of each topic that has to be created")
 	flags.Uint16Var(&f.Port, "port", 0, "the embedded broker's `port` on loopback (default: any free one)")
+	flags.Uint16Var(&f.PagePort, "page-port", 0, "the live page's `port` on loopback (default: any free one)")
 	flags.StringSliceVar(&f.Brokers, "brokers", nil, "use your own Kafka at these `host:port` addresses")
 	flags.StringVar(&f.s3, "s3-endpoint", "", "use your own S3 at this `URL`")
 	flags.StringVar(&f.bucket, "bucket", "", "`name` of the bucket there")

@@ -1,6 +1,7 @@
 package cdk
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -20,7 +21,7 @@ var setByProp = map[string]string{
 	"WADI_REGISTRY_URL": "Registry", "WADI_REGISTRY_SECRET": "Registry",
 	"WADI_DISK_MB": "DiskMB", "WADI_FUNCTION_TIMEOUT": "Timeout", "WADI_LEASE_TIME": "Timeout",
 	"WADI_MAX_CONCURRENCY": "MaxConcurrency", "WADI_MAX_DELAY": "MaxDelay", "WADI_TENANT_ROUTING": "NoTenantIsolation",
-	"WADI_BUCKET": "", "WADI_S3_ENDPOINT": "", "WADI_FUNCTION": "", "WADI_DEPLOYMENT": "", "WADI_LISTEN": "", "WADI_METRICS_EVERY": "",
+	"WADI_BUCKET": "", "WADI_S3_ENDPOINT": "", "WADI_FUNCTION": "", "WADI_DEPLOYMENT": "", "WADI_METRICS_EVERY": "", "WADI_METRICS_NAMESPACE": "",
 }
 
 func isSetting(name string) bool { return strings.HasPrefix(name, "WADI_") }
@@ -113,8 +114,9 @@ func (a *App) coordinatorEnvironment() environment {
 	e.set("WADI_MAX_CONCURRENCY", strconv.Itoa(a.props.MaxConcurrency))
 	e.set("WADI_MAX_DELAY", a.props.MaxDelay.String())
 	e.set("WADI_TENANT_ROUTING", strconv.FormatBool(!a.props.NoTenantIsolation))
-	e.set("WADI_LISTEN", "127.0.0.1:8080")
+	e.set("WADI_LISTEN", cmp.Or(a.props.Environment["WADI_LISTEN"], "127.0.0.1:8080"))
 	e.set("WADI_METRICS_EVERY", "30s")
+	e.set("WADI_METRICS_NAMESPACE", a.metricNamespace())
 	return e
 }
 

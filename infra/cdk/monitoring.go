@@ -9,14 +9,16 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
 	"github.com/aws/aws-cdk-go/awscdk/v2/interfaces/interfacesawscloudwatch"
 	"github.com/aws/jsii-runtime-go"
+
+	"github.com/wadi-streams/wadi/internal/metric"
 )
 
 func (a *App) addMonitoring(log awslogs.LogGroup) {
-	coordinating, halted := a.addMetric(log, "coordinating"), a.addMetric(log, "halted")
-	retrying, lag, leases := a.addMetric(log, "retrying"), a.addMetric(log, "lag"), a.addMetric(log, "leases")
+	coordinating, halted := a.addFilter(log, metric.Coordinating), a.addFilter(log, metric.Halted)
+	retrying, lag := a.addFilter(log, metric.Retrying), a.addFilter(log, metric.Lag)
 	minutes := func(n float64) awscdk.Duration { return awscdk.Duration_Minutes(&n) }
-	least := func(metric cloudwatch.Metric, period awscdk.Duration) cloudwatch.Metric {
-		return metric.With(&cloudwatch.MetricOptions{Statistic: cloudwatch.Stats_MINIMUM(), Period: period})
+	least := func(m cloudwatch.Metric, period awscdk.Duration) cloudwatch.Metric {
+		return m.With(&cloudwatch.MetricOptions{Statistic: cloudwatch.Stats_MINIMUM(), Period: period})
 	}
 
 	a.addAlarm("CoordinatorDown", "no coordinator is active and able to reach both Kafka and the function", &cloudwatch.AlarmProps{
@@ -47,7 +49,12 @@ func (a *App) addMonitoring(log awslogs.LogGroup) {
 	f, total := a.Function, &cloudwatch.MetricOptions{Statistic: cloudwatch.Stats_SUM(), Period: minutes(1)}
 	a.Dashboard = cloudwatch.NewDashboard(a.Construct, new("Dashboard"), &cloudwatch.DashboardProps{Widgets: &[]*[]cloudwatch.IWidget{
 		{cloudwatch.NewAlarmStatusWidget(&cloudwatch.AlarmStatusWidgetProps{Title: &a.props.AppID, Alarms: &alarms, Width: new(24.0)})},
-		{graph("Lag, in offsets", lag), graph("Tasks in trouble", halted, retrying), graph("Leases", leases)},
+		{graph("Lag, in offsets", lag), graph("Tasks in trouble", halted, retrying), graph("Leases", a.metric(metric.Leases))},
+		{
+			graph("Records a minute", a.metric(metric.Records), a.metric(metric.BadRecords)),
+			graph("Cold and failed leases", a.metric(metric.ColdStarts), a.metric(metric.FailedLeases)),
+			graph("Hydration", a.metric(metric.HydrationSeconds)),
+		},
 		{
 			graph("Invocations", f.MetricInvocations(total), f.MetricErrors(total), f.MetricThrottles(total)),
 			graph("Function time", f.MetricDuration(total)),
@@ -60,15 +67,32 @@ func (a *App) addMonitoring(log awslogs.LogGroup) {
 	}})
 }
 
-// addMetric makes a metric of one field in the coordinator's "metrics" lines. It has no
+func (a *App) metricNamespace() string {
+	return "Wadi/" + *a.topStack().StackName() + "/" + a.props.AppID
+}
+
+// metric refers to one that the coordinator embeds in its log. It has no
 // dimensions, so an app has as many metrics with a thousand tasks as with one.
-func (a *App) addMetric(log awslogs.LogGroup, field string) cloudwatch.Metric {
-	return log.AddMetricFilter(&field, &awslogs.MetricFilterOptions{
-		FilterPattern:   awslogs.FilterPattern_Literal(new(fmt.Sprintf(`{ $.msg = "metrics" && $.%s >= 0 }`, field))),
-		MetricNamespace: new("Wadi/" + *a.topStack().StackName() + "/" + a.props.AppID),
-		MetricName:      &field,
-		MetricValue:     new("$." + field),
-	}).Metric(&cloudwatch.MetricOptions{Statistic: cloudwatch.Stats_MAXIMUM(), Period: awscdk.Duration_Minutes(new(1.0))})
+func (a *App) metric(m metric.Metric) cloudwatch.Metric {
+	statistic := cloudwatch.Stats_MAXIMUM()
+	if m.Counter {
+		statistic = cloudwatch.Stats_SUM()
+	}
+	return cloudwatch.NewMetric(&cloudwatch.MetricProps{
+		Namespace: new(a.metricNamespace()), MetricName: &m.Name, Statistic: statistic, Period: awscdk.Duration_Minutes(new(1.0)),
+	})
+}
+
+// addFilter feeds a gauge from the same lines a second time, in case the Region extracts embedded metrics only
+// with a header, which Fargate's log driver does not send. A value that comes twice changes no maximum or minimum.
+func (a *App) addFilter(log awslogs.LogGroup, gauge metric.Metric) cloudwatch.Metric {
+	log.AddMetricFilter(&gauge.Name, &awslogs.MetricFilterOptions{
+		FilterPattern:   awslogs.FilterPattern_Literal(new(fmt.Sprintf(`{ $.msg = %q && $.%s >= 0 }`, metric.LineMessage, gauge.Name))),
+		MetricNamespace: new(a.metricNamespace()),
+		MetricName:      &gauge.Name,
+		MetricValue:     new("$." + gauge.Name),
+	})
+	return a.metric(gauge)
 }
 
 // addAlarm adds an alarm whose threshold is 1.

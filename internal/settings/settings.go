@@ -89,10 +89,12 @@ type Coordinator struct {
 	UpkeepAfter time.Duration `env:"WADI_UPKEEP_AFTER" envDefault:"2m"`
 	// SessionTimeout is how long a standby waits for a coordinator that died.
 	SessionTimeout time.Duration `env:"WADI_SESSION_TIMEOUT" envDefault:"6s"`
-	// Listen is where /healthz and /status are served. Empty serves nothing.
+	// Listen is where the page, /metrics, /status and /healthz are served. A port alone is on loopback. Empty serves nothing.
 	Listen string `env:"WADI_LISTEN"`
 	// MetricsEvery is how often a line of metrics is logged. Zero logs none.
 	MetricsEvery time.Duration `env:"WADI_METRICS_EVERY" envDefault:"0s"`
+	// MetricsNamespace is their namespace in CloudWatch. It defaults to Wadi/ and the application id.
+	MetricsNamespace string `env:"WADI_METRICS_NAMESPACE"`
 }
 
 // Parse reads settings from environ, whose entries are "NAME=value".

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -238,65 +237,5 @@ func (d *deployment) startCoordinator() (stop func()) {
 	return func() {
 		must(d.t, cmd.Process.Signal(syscall.SIGTERM))
 		must(d.t, cmd.Wait())
-	}
-}
-
-type metricFilter struct {
-	LogGroupName, FilterPattern string
-	MetricTransformations       [1]struct{ MetricNamespace, MetricName, MetricValue string }
-}
-
-var filterPattern = regexp.MustCompile(`^\{ \$\.msg = "(\w+)" && \$\.(\w+) >= 0 \}$`)
-
-// awaitMetrics waits until the template's filters make these metrics of the coordinator's newest lines.
-func (d *deployment) awaitMetrics(want map[string]float64) {
-	filters := all[metricFilter](d.stack, "AWS::Logs::MetricFilter")
-	eventually(d.t, fmt.Sprint("the metrics are ", want), func() bool {
-		log, err := os.ReadFile(d.log)
-		must(d.t, err)
-		got := map[string]float64{}
-		for text := range bytes.Lines(log) {
-			var line map[string]any
-			_ = json.Unmarshal(text, &line) // CloudWatch, too, passes over a line that is not JSON.
-			for _, filter := range filters {
-				terms, metric := filterPattern.FindStringSubmatch(filter.FilterPattern), filter.MetricTransformations[0]
-				if filter.LogGroupName == d.container("coordinator").LogConfiguration.Options["awslogs-group"] && line["msg"] == terms[1] && line[terms[2]] != nil {
-					got[metric.MetricName] = line[strings.TrimPrefix(metric.MetricValue, "$.")].(float64)
-				}
-			}
-		}
-		return cmp.Equal(got, want)
-	})
-}
-
-// checkAlarms checks that the alarms and the dashboard read the metrics that the filters make.
-func (d *deployment) checkAlarms() {
-	type metric struct{ Namespace, MetricName string }
-	type alarm struct {
-		metric
-		Metrics []struct{ MetricStat *struct{ Metric metric } }
-	}
-	made := map[metric]bool{}
-	dashboard := only[struct{ DashboardBody string }](d.stack, "AWS::CloudWatch::Dashboard").DashboardBody
-	for _, filter := range all[metricFilter](d.stack, "AWS::Logs::MetricFilter") {
-		m := metric{filter.MetricTransformations[0].MetricNamespace, filter.MetricTransformations[0].MetricName}
-		made[m] = true
-		if m.MetricName != "coordinating" && !strings.Contains(dashboard, fmt.Sprintf("[%q,%q", m.Namespace, m.MetricName)) {
-			d.t.Errorf("the dashboard lacks %v", m)
-		}
-	}
-	var watched []string
-	for _, a := range all[alarm](d.stack, "AWS::CloudWatch::Alarm") {
-		for _, term := range a.Metrics {
-			if term.MetricStat != nil {
-				a.metric = term.MetricStat.Metric
-			}
-		}
-		if watched = append(watched, a.MetricName); !made[a.metric] {
-			d.t.Errorf("an alarm reads %v, which no filter makes", a.metric)
-		}
-	}
-	if slices.Sort(watched); !slices.Equal(watched, []string{"coordinating", "halted", "lag", "retrying"}) {
-		d.t.Errorf("the alarms read %v", watched)
 	}
 }

@@ -40,22 +40,17 @@ const progressEvery = 5 * time.Second
 
 // progress says how a step is going, until stop is called. A short step says nothing.
 func (c *console) progress(sofar func() string) (stop func()) {
-	began, stopped := time.Now(), make(chan struct{})
-	var ticking sync.WaitGroup
-	ticking.Go(func() {
+	began := time.Now()
+	return inBackground(context.Background(), func(ctx context.Context) {
 		for ticks := time.Tick(progressEvery); ; {
 			select {
 			case <-ticks:
 				c.say("still %s (%v)", sofar(), time.Since(began).Round(time.Second))
-			case <-stopped:
+			case <-ctx.Done():
 				return
 			}
 		}
 	})
-	return func() {
-		close(stopped)
-		ticking.Wait()
-	}
 }
 
 // mute keeps quiet about the failures that stopping causes.
@@ -96,7 +91,7 @@ func (c *console) halted(task, cause string) {
 	if !known {
 		c.say("%s: %s", strings.TrimSpace("HALTED "+task), cause)
 		if strings.Contains(cause, "`wadi ") {
-			c.say("Run such a command in another terminal while this one runs, adding --app-id and --brokers with the values above.")
+			c.say("Run such a command in another terminal while this one runs.")
 		}
 	}
 }

@@ -29,6 +29,7 @@ type Config struct {
 	Data       string
 	Partitions int
 	Port       uint16
+	PagePort   uint16
 	Brokers    []string
 	// Env is the whole environment of the function and the coordinator.
 	Env []string

@@ -77,9 +77,13 @@ func (in *input) check(ctx context.Context) error {
 	return err
 }
 
+func sendingOptions() []kgo.Opt {
+	return []kgo.Opt{kgo.ProducerLinger(0), kgo.ProducerBatchMaxBytes(1 << 20)}
+}
+
 // producerOptions make a file one transaction, so that even Ctrl-C leaves none of it half sent.
 func (in *input) producerOptions(app string) []kgo.Opt {
-	options := []kgo.Opt{kgo.ProducerLinger(0), kgo.ProducerBatchMaxBytes(1 << 20)}
+	options := sendingOptions()
 	if in.kind == file {
 		options = append(options, kgo.TransactionalID(app+":dev-input"), kgo.TransactionTimeout(15*time.Minute))
 	}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/wadi-streams/wadi/cmd/internal/page"
+	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/convert"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/local"
@@ -30,6 +32,7 @@ type session struct {
 	watcher *watcher
 	rebuild atomic.Pointer[rebuild]
 	latest  latest
+	history page.History
 	runner  *local.Runner
 	client  *kafka.Client
 	view    *viewer
@@ -63,17 +66,29 @@ func (s *session) serve(ctx context.Context, binary string) (err error) {
 		return err
 	}
 	defer producer.Close()
-	if err := s.greet(ctx); err != nil {
+	url, stopPage, err := s.servePage(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopPage()
+	if err := s.greet(ctx, url); err != nil {
 		return err
 	}
 	if s.watcher != nil {
-		var following sync.WaitGroup
-		defer following.Wait()
-		watching, stop := context.WithCancel(ctx)
-		defer stop()
-		following.Go(func() { s.followSaves(watching, ctx) })
+		defer inBackground(ctx, func(watching context.Context) { s.followSaves(watching, ctx) })()
 	}
 	return s.relay(ctx, producer)
+}
+
+// inBackground runs work, and returns a function that ends its context and waits for it.
+func inBackground(ctx context.Context, work func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
 }
 
 // prepare checks the input and notes where new outputs begin, while the app cannot yet write any.
@@ -169,7 +184,7 @@ func (s *session) feed(ctx context.Context, producer *kgo.Client) (sent int, err
 	var waited error
 	s.nextTimer, waited = s.runner.WaitForTimers(ctx)
 	if errors.Is(waited, local.ErrHalted) {
-		waited = fmt.Errorf("the app has %w", waited)
+		waited = control.Unhealthy.Errorf("the app has %w", waited)
 	}
 	return sent, errors.Join(err, waited)
 }
@@ -178,6 +193,7 @@ func (s *session) options() []local.Option {
 	options := []local.Option{
 		local.Env(s.Env...), local.Partitions(s.Partitions), local.Brokers(s.Brokers...), local.Port(int(s.Port)),
 		local.DataDir(s.folder.dir), local.Logger(s.console.logger()), local.Observe(s.observe),
+		local.ObserveLeases(s.history.Leased), local.Announce(),
 	}
 	if s.AWSDelays {
 		options = append(options, local.AWSDelays())
@@ -201,13 +217,13 @@ func (s *session) observe(event local.Event) {
 	}
 }
 
-func (s *session) greet(ctx context.Context) error {
+func (s *session) greet(ctx context.Context, url string) error {
 	topics, err := s.topics(ctx)
 	if err != nil {
 		return err
 	}
 	app := s.latest.app()
-	text := fmt.Sprintf("app      %s\nbrokers  %s\n%s", app.ID, strings.Join(s.runner.Brokers(), ","), topics)
+	text := fmt.Sprintf("app      %s (`wadi status` in another terminal shows its tasks)\npage     %s\nbrokers  %s\n%s", app.ID, url, strings.Join(s.runner.Brokers(), ","), topics)
 	if s.input.kind == terminal && !s.input.onlyJSON {
 		text += fmt.Sprintf("Type %s and Enter to send a record. Saving a file rebuilds the app. Ctrl-C stops.", syntaxOf(app).form())
 	}

@@ -1,0 +1,136 @@
+package meter
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/wadi-streams/wadi/coordinator"
+	"github.com/wadi-streams/wadi/internal/lease"
+	"github.com/wadi-streams/wadi/internal/metric"
+	"github.com/wadi-streams/wadi/internal/topology"
+)
+
+// meterOf has two stages, each of whose tasks has a lag of 2, has had a lease of 3 records, and has halted for a cause of its own.
+func meterOf(partitions int32) *Meter {
+	status := coordinator.Status{Active: true, Ready: true}
+	m := New(func(context.Context) (coordinator.Status, error) { return status, nil })
+	for _, stage := range []string{"a", "b"} {
+		for partition := range partitions {
+			id := topology.TaskID{Stage: stage, Partition: partition}
+			status.Tasks = append(status.Tasks, coordinator.TaskStatus{TaskID: id, Slot: id.String(), Phase: coordinator.Halted, Cause: id.String(), Lag: 2})
+			m.Count(&lease.Report{Cold: true, Tasks: []lease.TaskReport{{TaskID: id, Records: 3, Bad: 1, Opening: time.Second / 2}}})
+		}
+	}
+	m.Count(nil)
+	return m
+}
+
+func scrape(m *Meter) (samples []string) {
+	response := httptest.NewRecorder()
+	m.Prometheus("shop").ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	for line := range strings.Lines(response.Body.String()) {
+		if strings.HasPrefix(line, "wadi_") {
+			samples = append(samples, strings.TrimSpace(line))
+		}
+	}
+	return samples
+}
+
+// logged returns what CloudWatch would extract from two lines in a row.
+func logged(t *testing.T, m *Meter) (lines []map[string]float64) {
+	var log bytes.Buffer
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), 150*time.Second)
+		defer cancel()
+		m.Log(ctx, slog.New(slog.NewJSONHandler(&log, nil)), "Wadi/shop", time.Minute)
+	})
+	for i, text := range bytes.Split(bytes.TrimSpace(log.Bytes()), []byte("\n")) {
+		var line map[string]json.RawMessage
+		if err := json.Unmarshal(text, &line); err != nil {
+			t.Fatal(err)
+		}
+		values, names := map[string]float64{}, []string{}
+		for _, m := range metric.All {
+			var value float64
+			if json.Unmarshal(line[m.Name], &value) == nil {
+				values[m.Name], names = value, append(names, fmt.Sprintf(`{"Name":%q}`, m.Name))
+			}
+		}
+		want := fmt.Sprintf(`{"Timestamp":%d,"CloudWatchMetrics":[{"Namespace":"Wadi/shop","Dimensions":[[]],"Metrics":[%s]}]}`,
+			time.Date(2000, 1, 1, 0, i+1, 0, 0, time.UTC).UnixMilli(), strings.Join(names, ","))
+		equal(t, string(line["_aws"]), want)
+		lines = append(lines, values)
+	}
+	return lines
+}
+
+func equal[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAThousandTasksHaveAsManySeriesAsTwo(t *testing.T) {
+	m := meterOf(500)
+	equal(t, scrape(m), []string{
+		`wadi_bad_records_total{app="shop",stage="a"} 500`, `wadi_bad_records_total{app="shop",stage="b"} 500`,
+		`wadi_cold_starts_total{app="shop"} 1000`, `wadi_coordinating{app="shop"} 1`, `wadi_failed_leases_total{app="shop"} 1`, `wadi_halted{app="shop"} 1000`,
+		`wadi_hydration_seconds_total{app="shop",stage="a"} 250`, `wadi_hydration_seconds_total{app="shop",stage="b"} 250`,
+		`wadi_lag{app="shop",stage="a"} 1000`, `wadi_lag{app="shop",stage="b"} 1000`, `wadi_leases{app="shop"} 0`,
+		`wadi_records_total{app="shop",stage="a"} 1500`, `wadi_records_total{app="shop",stage="b"} 1500`, `wadi_retrying{app="shop"} 0`,
+	})
+	equal(t, len(scrape(m)), len(scrape(meterOf(1))))
+	equal(t, logged(t, m), []map[string]float64{
+		{"coordinating": 1, "halted": 1000, "retrying": 0, "lag": 2000, "leases": 0, "records": 3000, "bad_records": 1000, "hydration_seconds": 500, "cold_starts": 1000, "failed_leases": 1},
+		{"coordinating": 1, "halted": 1000, "retrying": 0, "lag": 2000, "leases": 0, "records": 0, "bad_records": 0, "hydration_seconds": 0, "cold_starts": 0, "failed_leases": 0},
+	})
+}
+
+func TestWhatIsNotKnownIsLeftOut(t *testing.T) {
+	ready := coordinator.Status{Active: true, Ready: true, Tasks: []coordinator.TaskStatus{{Phase: coordinator.Idle}}}
+	outage := ready
+	outage.Outage = "the function does not answer"
+	for name, c := range map[string]struct {
+		status      coordinator.Status
+		err         error
+		halted, lag bool
+	}{
+		"a standby":        {},
+		"without Kafka":    {ready, errors.New("no broker"), true, false},
+		"without function": {outage, nil, true, true},
+	} {
+		line := logged(t, New(func(context.Context) (coordinator.Status, error) { return c.status, c.err }))[0]
+		coordinating, told := line["coordinating"]
+		_, halted := line["halted"]
+		_, lag := line["lag"]
+		if !told || coordinating != 0 || halted != c.halted || lag != c.lag {
+			t.Errorf("%s logs %v", name, line)
+		}
+	}
+}
+
+func TestTheManualNamesEachMetric(t *testing.T) {
+	manual, err := os.ReadFile("../../../../docs/monitoring.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, m := range metric.All {
+		if row := fmt.Sprintf("| `%s` | `%s`", m.Name, m.PrometheusName()); !bytes.Contains(manual, []byte(row)) {
+			t.Errorf("it has no row %s", row)
+		}
+	}
+}

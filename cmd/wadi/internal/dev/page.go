@@ -1,0 +1,125 @@
+package dev
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/wadi-streams/wadi/cmd/internal/page"
+	"github.com/wadi-streams/wadi/internal/lookup"
+)
+
+// mostFound bounds the windows that the page shows of one key.
+const mostFound = 100
+
+// servePage serves the live page until stop is called.
+func (s *session) servePage(ctx context.Context) (url string, stop func(), err error) {
+	producer, err := kgo.NewClient(append(s.runner.KafkaOptions(), sendingOptions()...)...)
+	if err != nil {
+		return "", nil, err
+	}
+	live, err := page.Listen(fmt.Sprintf("127.0.0.1:%d", s.PagePort), page.Config{
+		App: s.latest.app().ID, Measure: s.runner.Measure, History: &s.history, Dev: controls{s, producer},
+	})
+	if err != nil {
+		producer.Close()
+		return "", nil, fmt.Errorf("%w: give --page-port another port, or leave it out", err)
+	}
+	stopServing := inBackground(ctx, func(ctx context.Context) {
+		defer producer.Close()
+		if err := live.Serve(ctx); err != nil {
+			s.console.say("the page has stopped: %v", err)
+		}
+	})
+	return live.URL(), stopServing, nil
+}
+
+// controls are a session's part in the page.
+type controls struct {
+	*session
+	// producer is not the input's, which may be in a transaction.
+	producer *kgo.Client
+}
+
+func (c controls) State() page.DevState {
+	state := page.DevState{Sandboxes: []page.Sandbox{}}
+	if latest := c.rebuild.Load(); latest != nil {
+		state.Building, state.BuildError = latest.running, latest.failure
+	}
+	syntax := syntaxOf(c.latest.app())
+	for _, i := range syntax.sources {
+		state.Inputs = append(state.Inputs, syntax.inputs[i].Name)
+	}
+	for _, input := range syntax.inputs {
+		if !slices.Contains(state.Inputs, input.Name) {
+			state.Inputs = append(state.Inputs, input.Name)
+		}
+	}
+	for _, sandbox := range c.runner.Lambda.Sandboxes() {
+		if sandbox.PID != 0 {
+			state.Sandboxes = append(state.Sandboxes, page.Sandbox{ID: sandbox.ID, Slot: sandbox.Tenant, Busy: sandbox.Busy})
+		}
+	}
+	// In a steady order, no button changes under the pointer.
+	slices.SortFunc(state.Sandboxes, func(a, b page.Sandbox) int {
+		return cmp.Or(len(a.ID)-len(b.ID), strings.Compare(a.ID, b.ID))
+	})
+	return state
+}
+
+func (c controls) Bill() (time.Duration, float64) {
+	bill := c.runner.Bill()
+	return bill.Billed, bill.Dollars
+}
+
+// typed reads a field of a form as it would a word of a typed line.
+func typed(text string, plain bool) datum { return textOf([]byte(strings.TrimSpace(text)), plain) }
+
+func (c controls) Send(ctx context.Context, form page.Form) (page.Sent, error) {
+	v, done := c.latest.use()
+	defer done()
+	topic, err := v.syntax.topic(form.Topic)
+	if err != nil {
+		return page.Sent{}, err
+	}
+	input := v.syntax.inputs[topic]
+	records, refusal, err := v.records([]entry{{topic: topic, key: typed(form.Key, input.PlainKeys), value: typed(form.Value, input.PlainValues)}})
+	if err = errors.Join(refusal, err); err == nil {
+		err = c.producer.ProduceSync(ctx, records...).FirstErr()
+	}
+	if err != nil {
+		return page.Sent{}, fmt.Errorf("not sent: %w", err)
+	}
+	return page.Sent{Partition: records[0].Partition, Offset: records[0].Offset}, nil
+}
+
+func (c controls) LookUp(ctx context.Context, form page.Form) (shown []lookup.Shown, err error) {
+	ask := lookup.Through(c.runner.Control())
+	found, err := ask(ctx, lookup.Request{Store: form.Store, Describe: true})
+	if err != nil {
+		return nil, err
+	}
+	key := typed(form.Key, found.Store.PlainKeys).data
+	if key == nil {
+		return nil, errors.New(`a store has no null key: write "null" in quotes for that text`)
+	}
+	found, err = lookup.Read(ctx, ask, lookup.Request{Store: form.Store, Key: key, Hashed: true, Limit: mostFound})
+	for _, entry := range found.Entries {
+		shown = append(shown, found.Store.Show(entry))
+	}
+	return shown, err
+}
+
+func (c controls) Kill(_ context.Context, form page.Form) (string, error) {
+	if !c.runner.Lambda.Kill(form.Sandbox) {
+		return "", errors.New("that sandbox has already ended")
+	}
+	c.console.say("killed %s", form.Sandbox)
+	return form.Sandbox, nil
+}
