@@ -16,6 +16,7 @@ DIST = wadi-$(shell git describe --tags --always)-$(or $(GOOS),$(shell go env GO
 
 .PHONY: test-infra test-construct dist
 .PHONY: speed test-peer chaos test-takeover
+.PHONY: test-page screenshot
 .PHONY: help demo test test-kafka test-broker test-secure kafka lint bench
 
 help: ## List these targets
@@ -55,6 +56,12 @@ dist: ## Build an archive of the last commit's wadi command, which carries its s
 	go build -C .build/dist/source -tags dist -trimpath -buildvcs=false -ldflags '-s -w' -o ../$(DIST)/ ./cmd/wadi
 	cp LICENSE .build/dist/$(DIST)
 	tar -czf dist/$(DIST).tar.gz -C .build/dist $(DIST)
+
+test-page: ## Test the live page, and wadi dev's rebuilds, in a headless browser (needs Chromium or Chrome)
+	WADI_TEST_BROWSER=1 go test -count=1 ./tests/page
+
+screenshot: ## Retake docs/page.png (needs Chromium or Chrome)
+	WADI_TEST_BROWSER=1 go test -count=1 ./tests/page -run Screenshot -shots "$(CURDIR)/docs"
 
 test-secure: ## Test TLS, logins and ACLs on real Apache Kafka (needs a JDK and Maven)
 	WADI_TEST_JAVA=1 go test -count=1 -run OnApacheKafka ./tests/secure

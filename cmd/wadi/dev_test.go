@@ -86,7 +86,7 @@ func devKeepsState(t *testing.T, start startDev) {
 func devFailsOnAHalt(t *testing.T, start startDev) {
 	r := start(t)
 	r.types("sales tea 2\nsales tea -1\nsales tea 3\n")
-	r.ends(1, "totals tea 2\n", "HALTED sum/0", "no refunds")
+	r.ends(4, "totals tea 2\n", "HALTED sum/0", "no refunds")
 }
 
 func inputFile(t *testing.T, text string) string {

@@ -100,7 +100,7 @@ func (c controls) Send(ctx context.Context, form page.Form) (page.Sent, error) {
 }
 
 func (c controls) LookUp(ctx context.Context, form page.Form) (shown []lookup.Shown, err error) {
-	ask := lookup.Through(c.runner.Control())
+	ask := lookup.Of(c.runner.Control())
 	found, err := ask(ctx, lookup.Request{Store: form.Store, Describe: true})
 	if err != nil {
 		return nil, err
