@@ -20,7 +20,7 @@ func listen(c *coordinator.Coordinator, history *page.History, m *meter.Meter) (
 		More: map[string]http.Handler{
 			// A standby is healthy, and so is a coordinator whose app is halted: a restart mends neither.
 			"GET /healthz": http.HandlerFunc(func(http.ResponseWriter, *http.Request) { c.Status() }),
-			"GET /status":  http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { page.WriteJSON(w, history.Redact(c.Status())) }),
+			"GET /status":  http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { page.WriteJSON(w, page.Redact(c.Status())) }),
 			"GET /metrics": m.Prometheus(s.App),
 		},
 	})

@@ -16,7 +16,7 @@ type Metric struct {
 // The metrics.
 var (
 	Coordinating = Metric{Name: "coordinating", Help: "1 if this coordinator is active, knows the function's topology and reaches Kafka."}
-	Halted       = Metric{Name: "halted", Help: "Tasks that have halted, and halts of whole stages or of the app."}
+	Halted       = Metric{Name: "halted", Help: "Tasks that have halted; at least 1 while the app or a stage has."}
 	Retrying     = Metric{Name: "retrying", Help: "Tasks that wait to be tried again after a failure."}
 	Lag          = Metric{Name: "lag", Help: "Offsets of the inputs that are not yet committed.", ByStage: true}
 	Leases       = Metric{Name: "leases", Help: "Invocations that are running."}

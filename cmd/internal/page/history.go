@@ -7,7 +7,6 @@ import (
 
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/price"
-	"github.com/wadi-streams/wadi/internal/topology"
 )
 
 const maxLeases = 2000
@@ -21,8 +20,6 @@ type History struct {
 	totals       totals
 	// memoryMB and diskMB are the function's, as it last reported them.
 	memoryMB, diskMB int64
-	// halts holds each task's latest report of a halt.
-	halts map[topology.TaskID]lease.TaskReport
 }
 
 // A span is a lease on the timeline. Its times are in Unix milliseconds.
@@ -89,12 +86,6 @@ func (h *History) end(s *span, report *lease.Report) {
 		s.Failed = s.Failed || (task.Outcome != lease.OK && task.Outcome != lease.Fenced)
 		if took := task.Opening.Milliseconds(); took > s.HydrateMs {
 			s.HydrateMs, s.Base = took, task.Base
-		}
-		if task.Outcome == lease.Halted {
-			if h.halts == nil {
-				h.halts = map[topology.TaskID]lease.TaskReport{}
-			}
-			h.halts[task.TaskID] = task
 		}
 	}
 }

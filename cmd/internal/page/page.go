@@ -24,7 +24,7 @@ var static embed.FS
 // Config is a page's wiring.
 type Config struct {
 	App string
-	// Measure gives the status with its lag. With an error, it gives what it knows without Kafka.
+	// Measure gives the status with its lag. With an error, it gives what it knows without Kafka, and says so there.
 	Measure func(context.Context) (coordinator.Status, error)
 	History *History
 	// Tenants says that the function has tenant isolation, which adds to its cost.

@@ -95,16 +95,12 @@ func TestTheCoordinatorsPageHasNoActionsAndNoTextOfTheApp(t *testing.T) {
 	halt := fault.Haltf("the record at sales/0@7 is bad: %v: run `wadi skip`", errors.New(secret))
 	id := func(partition int32) topology.TaskID { return topology.TaskID{Stage: "sum", Partition: partition} }
 	var history History
-	history.Leased("slot", lease.Lease{})(&lease.Report{Tasks: []lease.TaskReport{
-		{TaskID: id(0), Outcome: lease.Halted, Cause: halt.Error(), Redacted: fault.Redacted(halt)},
-		{TaskID: id(1), Outcome: lease.Halted, Cause: secret},
-		{TaskID: id(2), Outcome: lease.Failed, Cause: secret},
-	}}, nil)
+	history.Leased("slot", lease.Lease{})(&lease.Report{Tasks: []lease.TaskReport{{TaskID: id(2), Outcome: lease.Failed, Cause: secret}}}, nil)
 	history.Leased("slot", lease.Lease{})(nil, errors.New(secret))
 	p := serve(t, &history, nil,
-		coordinator.TaskStatus{TaskID: id(0), Phase: coordinator.Halted, Cause: halt.Error()},
-		coordinator.TaskStatus{TaskID: id(1), Phase: coordinator.Halted, Cause: secret},
-		coordinator.TaskStatus{TaskID: id(2), Phase: coordinator.Running, Cause: secret})
+		coordinator.TaskStatus{TaskID: id(0), Phase: coordinator.Halted, Failures: 1, Cause: halt.Error(), Redacted: fault.Redacted(halt)},
+		coordinator.TaskStatus{TaskID: id(1), Phase: coordinator.Halted, Failures: 1, Cause: secret},
+		coordinator.TaskStatus{TaskID: id(2), Phase: coordinator.Running, Failures: 1, Cause: secret})
 
 	if _, body := ask(t, p, "GET /api/view"); strings.Contains(body, secret) || strings.Count(body, withheld) != 2 ||
 		!strings.Contains(body, "the record at sales/0@7 is bad: [left out]: run `wadi skip`") {

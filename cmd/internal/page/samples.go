@@ -80,9 +80,7 @@ func (p *Page) measure(ctx context.Context) (coordinator.Status, series) {
 	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
 	defer cancel()
 	status, err := p.Measure(ctx)
-	if p.measuredAt = time.Now(); err != nil {
-		status.Outage = "cannot read the lag from Kafka: " + err.Error()
-	} else if status.Ready {
+	if p.measuredAt = time.Now(); err == nil && status.Ready {
 		p.series.add(p.measuredAt, status.Tasks, p.totals().Dollars)
 	}
 	p.status = status

@@ -30,7 +30,7 @@ func (p *Page) view(ctx context.Context, shown time.Duration) view {
 	v.Samples = series.since(v.From)
 	v.Spans, v.SpansDropped = p.History.since(v.From)
 	if p.Dev == nil {
-		v.Status = p.History.Redact(status)
+		v.Status = Redact(status)
 	} else {
 		v.Dev = new(p.Dev.State())
 	}

@@ -40,7 +40,7 @@ export function drawGraph({ topology, tasks }) {
 }
 
 function stageNode(stage, tasks) {
-  const phase = ["halted", "retrying", "running"].find((phase) => tasks.some((task) => task.phase === phase)) ?? "idle";
+  const phase = ["halted", "retrying", "paused", "hydrating", "running"].find((phase) => tasks.some((task) => task.phase === phase)) ?? "idle";
   const lag = tasks.reduce((sum, task) => sum + task.lag, 0);
   const reads = `Stage ${stage.name} reads ${stage.inputs.map((input) => input.topic).join(", ")}, and writes ${stage.outputs?.join(", ") ?? "no topic"}`;
   const lines = [stage.name, facts(count(tasks.length, "task"), `lag ${short(lag)}`), ...(stage.stores ?? []).map((store) => `≡ ${store.name}`)];

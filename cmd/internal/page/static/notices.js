@@ -12,13 +12,15 @@ export function drawNotices(view) {
 
   const troubles = [
     ...view.halts.map((cause) => notice("bad", "Halted", cause)),
-    ...byCause(inPhase("halted"), "bad", "Halted"),
+    ...byCause(inPhase("halted").filter((task) => !view.halts.includes(task.cause)), "bad", "Halted"),
     ...byCause(inPhase("retrying"), "warn", "Retrying"),
   ];
   render($("notices"),
     view.dev?.buildError && h("div", { class: "notice bad" },
       h("strong", {}, "The last save is not running. The program before it still is."), h("pre", {}, view.dev.buildError)),
     view.outage && notice("warn", "Outage", view.outage),
+    view.unmeasured && notice("warn", "The lag is unknown", view.unmeasured),
+    view.throttled && notice("warn", "Throttled", "Lambda refuses invocations: raise the function’s reserved concurrency, or the account’s quota."),
     troubles.slice(0, mostShown),
     troubles.length > mostShown && notice("bad", `${troubles.length - mostShown} more`, "Filter the tasks by “halted” or “retrying”, and choose one."));
 }
@@ -28,10 +30,10 @@ function healthOf(view, inPhase) {
   if (!view.active) return ["idle", "Standing by"];
   if (view.halts.length) return ["bad", "Halted"];
   if (inPhase("halted").length) return ["bad", `${count(inPhase("halted").length, "task")} halted`];
-  if (view.outage || inPhase("retrying").length) return ["warn", "Retrying"];
+  if (view.outage || view.unmeasured || view.throttled || inPhase("retrying").length) return ["warn", "Retrying"];
   if (!view.ready) return ["warn", "Starting"];
   if (inPhase("paused").length) return ["warn", "Paused"];
-  return inPhase("running").length ? ["good", "Running"] : ["idle", "Idle: nothing runs"];
+  return view.leases ? ["good", "Running"] : ["idle", "Idle: nothing runs"];
 }
 
 // byCause gives one notice for all the tasks that an outage has stopped.

@@ -6,7 +6,7 @@ import { listbox } from "./listbox.js";
 
 const inOrder = new Intl.Collator("en", { numeric: true }).compare;
 
-export const bySlot = (items) => [...Map.groupBy(items, (item) => item.slot)].sort(([a], [b]) => inOrder(a, b));
+export const bySlot = (items) => [...Map.groupBy(items, (item) => item.slot || "no slot")].sort(([a], [b]) => inOrder(a, b));
 
 let view;
 const option = listbox($("slots"), () => drawTasks(view));
@@ -29,5 +29,8 @@ export function drawTasks(latest) {
 }
 
 const describe = (task) => facts(`${taskName(task)} is ${task.phase}`, `lag ${short(task.lag)}`,
+  task.held && `${short(task.held)} held back`, task.rate && `${short(task.rate)} a second`,
+  task.hydration?.end && `replayed to ${short(task.hydration.at)} of ${short(task.hydration.end)}`,
+  task.snapshotAt && `snapshot at ${clock(task.snapshotAt)}`, task.bad && count(task.bad, "bad record"),
   task.stateBytes && `${bytes(task.stateBytes)} of state`, task.late && count(task.late, "late record"),
   task.wakeAt && `wakes at ${clock(task.wakeAt)}`, task.retryAt && `retried at ${clock(task.retryAt)}`);

@@ -91,7 +91,7 @@ func (r reading) addStatus(status coordinator.Status, knowsLag bool) {
 			r[series{metric.Lag, task.Stage}] += float64(task.Lag)
 		}
 	}
-	r[series{Metric: metric.Halted}] = float64(phases[coordinator.Halted] + len(status.Halts))
+	r[series{Metric: metric.Halted}] = float64(max(phases[coordinator.Halted], len(status.Halts))) // A halted app may have no tasks yet.
 	r[series{Metric: metric.Retrying}] = float64(phases[coordinator.Retrying])
 	r[series{Metric: metric.Leases}] = float64(status.Leases)
 }
