@@ -47,56 +47,62 @@ type tab struct {
 }
 
 func open(t *testing.T, address string) *tab {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience),
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.StartTimeout(patience),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	ctx, closeBrowser := chromedp.NewExecAllocator(context.Background(), options...)
-	ctx, closeTab := chromedp.NewContext(ctx)
 	own, err := url.Parse(address)
 	check(t, err)
 	var mu sync.Mutex
 	var faults []string
-	chromedp.ListenTarget(ctx, func(event any) {
+	requests := 0
+	ctx, closeTab := chromedp.NewContext(ctx, chromedp.WithListener(func(event any) {
 		mu.Lock()
 		defer mu.Unlock()
 		switch event := event.(type) {
 		case *runtime.EventExceptionThrown:
-			faults = append(faults, event.ExceptionDetails.Error())
+			faults = append(faults, fmt.Sprint(event.ExceptionDetails.Text, event.ExceptionDetails.Exception))
 		case *log.EventEntryAdded:
-			if event.Entry.Level == log.LevelError && event.Entry.Source != log.SourceNetwork {
+			if event.Entry.Level == log.EntryLevelError && event.Entry.Source != log.EntrySourceNetwork {
 				faults = append(faults, event.Entry.Text)
 			}
 		case *network.EventRequestWillBeSent:
-			if !strings.HasPrefix(event.Request.URL, "http://"+own.Host+"/") {
+			if requests++; !strings.HasPrefix(event.Request.URL, "http://"+own.Host+"/") {
 				faults = append(faults, "a request for "+event.Request.URL)
 			}
 		}
-	})
+	}))
 	t.Cleanup(func() {
 		closeTab()
 		closeBrowser()
 		mu.Lock()
 		defer mu.Unlock()
+		if requests == 0 {
+			t.Error("the browser told of no requests")
+		}
 		for _, fault := range faults {
 			t.Error(fault)
 		}
 	})
 	b := &tab{t, ctx}
-	check(t, chromedp.Run(ctx))
+	check(t, chromedp.Do(ctx))
 	b.do(chromedp.EmulateViewport(1200, 800), chromedp.Navigate(address))
 	return b
 }
 
-func (b *tab) do(actions ...chromedp.Action) {
+func run[T any](b *tab, action chromedp.Action[T]) T {
 	b.t.Helper()
 	ctx, cancel := context.WithTimeout(b.ctx, patience)
 	defer cancel()
-	check(b.t, chromedp.Run(ctx, actions...))
+	result, err := chromedp.Run(ctx, action)
+	check(b.t, err)
+	return result
 }
 
-func evaluate[T any](b *tab, format string, args ...any) (result T) {
+func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) { run(b, chromedp.Steps(steps...)) }
+
+func evaluate[T any](b *tab, format string, args ...any) T {
 	b.t.Helper()
-	b.do(chromedp.Evaluate(fmt.Sprintf(format, args...), &result))
-	return result
+	return run(b, chromedp.Evaluate[T](fmt.Sprintf(format, args...)))
 }
 
 // text joins that of the visible elements that match.
@@ -129,13 +135,12 @@ func (b *tab) press(selector, keys string) {
 }
 
 func (b *tab) scheme(name string) {
-	b.do(emulation.SetEmulatedMedia().WithFeatures([]*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: name}}))
+	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: name}}})
+	check(b.t, err)
 }
 
 func (b *tab) shoot(name string) {
 	if *shots != "" {
-		var png []byte
-		b.do(chromedp.FullScreenshot(&png, 100))
-		check(b.t, os.WriteFile(filepath.Join(*shots, name+".png"), png, 0o644))
+		check(b.t, os.WriteFile(filepath.Join(*shots, name+".png"), run(b, chromedp.FullScreenshot(100)), 0o644))
 	}
 }
