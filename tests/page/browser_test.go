@@ -22,7 +22,7 @@ import (
 
 var shots = flag.String("shots", "", "folder in which to save screenshots")
 
-const patience = 90 * time.Second
+const patience = 60 * time.Second
 
 func check(t *testing.T, err error) {
 	t.Helper()

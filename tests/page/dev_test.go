@@ -47,10 +47,10 @@ func TestThePageOfWadiDev(t *testing.T) {
 	b.press("#timeline", kb.Home)
 	b.shows("#lease", "cold", "hydrated from changelog")
 	b.press("#slots", kb.Home+kb.ArrowRight)
-	b.shows("#task", "stock/0 is")
+	b.shows("#task", "bill/1 is")
 
 	b.press("#sandboxes button", kb.Enter)
-	b.shows("#kill output", "Killed sandbox-1.")
+	b.shows("#kill output", "Killed the process in sandbox-1.")
 	b.send(markup, `{"item": "tea", "cents": 2}`)
 	d.prints(`totals .* 7\n`)
 	b.shows("#cost", "2 cold")

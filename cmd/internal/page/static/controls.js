@@ -36,7 +36,7 @@ function handle(form, show) {
 }
 
 handle($("send"), ({ partition, offset }) => `Sent to partition ${partition}, offset ${offset}.`);
-handle($("kill"), (id) => `Killed ${id}.`);
+handle($("kill"), (id) => `Killed the process in ${id}.`);
 handle($("lookup"), (entries) => !entries?.length ? "Not found." : entries.map(({ partition, start, end, error, value, valueHex }) => [
   h("small", {}, facts(`partition ${partition}`, start && `from ${start}`, end && `to ${end}`, valueHex && "in hexadecimal", error)),
   h("pre", {}, value ?? valueHex),

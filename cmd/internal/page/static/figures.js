@@ -7,8 +7,8 @@ const height = 64;
 const month = 730 * 3600_000;
 
 export function drawFigures(view) {
-  plot(view, "rate", "offsets a second");
-  plot(view, "lag", "offsets behind");
+  plot(view, "rate", "a second");
+  plot(view, "lag", "behind");
 
   const { totals, samples } = view;
   const span = samples.length && view.now - samples[0].at;
@@ -30,8 +30,8 @@ function plot(view, field, unit) {
   const points = view.samples.map((sample) => `${x(sample.at)},${y(sample[field])}`).join(" ");
   const last = view.samples.at(-1);
   render($(field),
-    headline(last ? short(last[field]) : "–", unit),
-    h("svg", { class: `plot ${field}`, width, height, role: "img", "aria-label": `At most ${short(peak)} ${unit} in the time shown` },
+    headline(last ? short(last[field]) : "–", `${last?.[field] === 1 ? "offset" : "offsets"} ${unit}`),
+    h("svg", { class: `plot ${field}`, width, height, role: "img", "aria-label": `At most ${short(peak)} offsets ${unit} in the time shown` },
       h("path", { class: "rule", d: `M0,${y(peak)}H${width}M0,${y(0)}H${width}` }),
       peak > 0 && h("text", { x: 0, y: 12 }, `peak ${short(peak)}`),
       last && h("polygon", { points: `${x(view.samples[0].at)},${y(0)} ${points} ${x(last.at)},${y(0)}` }),

@@ -34,12 +34,15 @@ export function drawTimeline(latest) {
   render($("lease"), chosen ? describe(chosen) : view.spansDropped ? "Only the latest leases are kept." : "Choose a lease for its details.");
 }
 
+// bars stretches a short lease until it can be seen, and keeps its proportions.
 function bars(lease, x) {
-  const bar = (kind, from, to) => h("rect", { class: kind, x: x(from).toFixed(1), width: Math.max(3, x(to) - x(from)).toFixed(1), y: 5, height: 16, rx: 2 });
-  const opened = lease.start + lease.hydrateMs;
+  const [start, end] = [Math.max(lease.start, view.from), lease.end || view.now];
+  const width = Math.max(4, x(end) - x(start));
+  const hydrating = Math.min(1, (lease.start + lease.hydrateMs - start) / Math.max(1, end - start));
+  const bar = (kind, share) => h("rect", { class: kind, x: x(start).toFixed(1), width: (width * share).toFixed(1), y: 5, height: 16, rx: 1.5 });
   return [
-    bar(lease.failed ? "failed" : lease.end ? "process" : "out", lease.start, lease.end || view.now),
-    lease.hydrateMs > 0 && opened > view.from && !lease.failed && bar("hydrate", lease.start, opened),
+    bar(lease.failed ? "failed" : lease.end ? "process" : "out", 1),
+    hydrating > 0 && !lease.failed && bar("hydrate", hydrating),
     lease.cold && lease.start > view.from && h("circle", { class: "cold", cx: x(lease.start).toFixed(1), cy: 5, r: 3.5 }),
   ];
 }

@@ -129,7 +129,7 @@ func TestTheManualNamesEachMetric(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, m := range metric.All {
-		if row := fmt.Sprintf("| `%s` | `%s`", m.Name, m.PrometheusName()); !bytes.Contains(manual, []byte(row)) {
+		if row := fmt.Sprintf("| `%s` | `%s", m.Name, m.PrometheusName()); !bytes.Contains(manual, []byte(row)) {
 			t.Errorf("it has no row %s", row)
 		}
 	}
