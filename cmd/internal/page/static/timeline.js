@@ -39,10 +39,11 @@ function bars(lease, x) {
   const [start, end] = [Math.max(lease.start, view.from), lease.end || view.now];
   const width = Math.max(4, x(end) - x(start));
   const hydrating = Math.min(1, (lease.start + lease.hydrateMs - start) / Math.max(1, end - start));
-  const bar = (kind, share) => h("rect", { class: kind, x: x(start).toFixed(1), width: (width * share).toFixed(1), y: 5, height: 16, rx: 1.5 });
+  const bar = (kind, from, length) => h("rect", { class: kind, x: (x(start) + from).toFixed(1), width: length.toFixed(1), y: 5, height: 16, rx: 1.5 });
   return [
-    bar(lease.failed ? "failed" : lease.end ? "process" : "out", 1),
-    hydrating > 0 && !lease.failed && bar("hydrate", hydrating),
+    bar(lease.end ? "process" : "out", 0, width),
+    hydrating > 0 && bar("hydrate", 0, width * hydrating),
+    lease.failed && bar("failed", width - Math.min(width, 6), Math.min(width, 6)),
     lease.cold && lease.start > view.from && h("circle", { class: "cold", cx: x(lease.start).toFixed(1), cy: 5, r: 3.5 }),
   ];
 }
