@@ -119,7 +119,7 @@ func (s *Store) Slots(into []program.Entry, key []byte, from, to int64) ([]progr
 			break
 		}
 		if slot.value != nil {
-			into = append(into, slot.lent())
+			into = append(into, program.Entry{Key: lend(slot.key), Value: slot.value, Time: slot.time, At: slot.at})
 		}
 	}
 	return into, nil

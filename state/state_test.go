@@ -128,6 +128,15 @@ func (m *storeMachine) Slots(t *rapid.T) {
 	}
 }
 
+func (m *storeMachine) Expire(t *rapid.T) {
+	if m.store.timeline == nil {
+		t.Skip("not ordered by time")
+	}
+	horizon := rapid.Int64Range(0, 3).Draw(t, "horizon")
+	ok(t, m.store.Expire(horizon, 0))
+	maps.DeleteFunc(m.now, func(key, _ string) bool { return m.at(key) < horizon })
+}
+
 // PutMany makes a cache that overflows, and an index of several pages.
 func (m *storeMachine) PutMany(t *rapid.T) {
 	for range 8 {

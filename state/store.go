@@ -129,17 +129,21 @@ func (s *Store) unpack(stored []byte) (value []byte, time int64) {
 // Put writes to the open batch, in a way that can be undone. A nil value deletes the key.
 func (s *Store) Put(key, value []byte, time int64) error {
 	e, known := s.entryFor(view(key))
+	s.change(e, known, value, time)
+	return nil
+}
+
+func (s *Store) change(e *entry, known bool, value []byte, time int64) {
 	s.state.remember(s, e)
 	if e.changed {
 		s.state.pending += len(value) - len(e.value)
 	} else {
-		s.state.pending += changelogOverhead + len(key) + len(value)
+		s.state.pending += changelogOverhead + len(e.key) + len(value)
 		s.changed = append(s.changed, e)
 		e.changed, e.existed = true, e.value != nil || !known
 	}
 	e.dirty = true
 	s.assign(e, value, time)
-	return nil
 }
 
 // entryFor returns the entry to write. Unless it is known, it says nothing of what Pebble holds.

@@ -20,11 +20,6 @@ type row struct {
 // beginning comes before every entry of its time.
 var beginning = &entry{}
 
-// lent returns the row without copying its bytes.
-func (r row) lent() program.Entry {
-	return program.Entry{Key: lend(r.key), Value: r.value, Time: r.time, At: r.at}
-}
-
 // A timeline orders a store's entries by time. It has no changelog: replay derives it.
 type timeline struct {
 	store *Store
@@ -93,7 +88,12 @@ func (t *timeline) move(e *entry, value []byte, time int64) {
 		if e.listed || (timedKey && !e.unsaved) {
 			t.unlist(was)
 		}
-		t.rows.Delete(was)
+		// Most entries go in their turn, and need no search.
+		if first, _ := t.rows.Min(); first.entry == e {
+			t.rows.DeleteMin()
+		} else {
+			t.rows.Delete(was)
+		}
 		t.exact = t.exact && was.at != t.earliest
 		t.disturb(was)
 	}
@@ -180,12 +180,26 @@ func (s *Store) ByTime(span program.Span) (entries []program.Entry, err error) {
 		}
 		span.Skip++
 		t.resume.row, t.resume.skip = r, span.Skip
-		entry := r.lent()
-		if entry.Key, entry.Value = copied(entry.Key), nil; !span.KeysOnly {
-			entry.Value = copied(r.value)
-		}
-		entries = append(entries, entry)
+		entries = append(entries, program.Entry{Key: copied(lend(r.key)), Value: copied(r.value), Time: r.time, At: r.at})
 		return len(entries) < span.Limit
 	})
 	return entries, err
+}
+
+// Expire deletes some of the entries that are ordered before a horizon, the earliest first.
+func (s *Store) Expire(horizon, time int64) error {
+	var batch [maxPageEntries]*entry
+	expired, size := batch[:0], 0
+	err := s.timeline.walk(row{math.MinInt64, beginning}, horizon-1, func(r row) bool {
+		expired, size = append(expired, r.entry), size+len(r.value)
+		return len(expired) < maxPageEntries && size < maxPageBytes
+	})
+	for _, e := range expired {
+		known := true
+		if e.forgotten {
+			e, known = s.entryFor(e.key)
+		}
+		s.change(e, known, nil, time)
+	}
+	return err
 }

@@ -164,6 +164,13 @@ func (c *changelog) admit(key, value []byte, at int64) (int64, error) {
 	return 0, c.refuseTime(at)
 }
 
+func (c *changelog) Expire(horizon, at int64) (err error) {
+	if at, err = c.admit(nil, nil, at); err != nil {
+		return err
+	}
+	return c.Store.Expire(horizon, at)
+}
+
 func (c *changelog) Put(key, value []byte, at int64) (err error) {
 	if at, err = c.admit(key, value, at); err != nil {
 		return err

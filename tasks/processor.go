@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 
 	"github.com/wadi-streams/wadi/internal/fault"
@@ -32,7 +33,10 @@ type Processor struct {
 	wakeMark string
 	// ahead holds, by input, what handlers that ran before their turn did.
 	ahead   [][]*rehearsal
+	lanes   []*lane
 	inLanes atomic.Bool
+	// turnstile lets one lane at a time into the task's stores.
+	turnstile sync.Mutex
 }
 
 // NewProcessor returns the processor of one partition of a stage. Configure and Resume it before use.
@@ -85,7 +89,7 @@ func snapshotFolder(p *program.Program, stage manifest.Stage, partition int32) s
 func (p *Processor) Configure(topics kafka.Topics, configs map[string]kafka.Config, memoryBytes int64) {
 	p.batch = batch{partitioner: p.batch.partitioner, clock: p.batch.clock, maxRecordBytes: int(memoryBytes / 8)}
 	p.batch.tick()
-	p.ahead = make([][]*rehearsal, len(p.sources))
+	p.ahead, p.lanes = make([][]*rehearsal, len(p.sources)), nil
 	for _, out := range p.outputs {
 		out.configure(configs, len(topics[out.topic].Leaders))
 	}

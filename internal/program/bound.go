@@ -24,6 +24,8 @@ type KeyValue interface {
 	Earliest() (int64, error)
 	// ByTime returns copies of the entries of a span, in order of time and then key.
 	ByTime(Span) ([]Entry, error)
+	// Expire deletes some of the entries that are ordered before a horizon, the earliest first.
+	Expire(horizon, time int64) error
 	// Sequence returns a number that no earlier write was given, as long as each is followed by a Put.
 	Sequence() int32
 }
@@ -39,7 +41,6 @@ type Entry struct {
 type Span struct {
 	From, Until int64
 	Skip, Limit int
-	KeysOnly    bool
 }
 
 // Cursor walks a store in key order.

@@ -169,7 +169,6 @@ func (c *Call) ByTime(declared *Store, span Span) ([]Entry, error) {
 // Expiry returns the job that deletes a store's entries once they are ordered
 // before its horizon. Kafka's own retention follows the wall clock, and would delete live state.
 func Expiry(declared *Store, horizon func(*Call) int64) *Job {
-	const atOnce = 256
 	return &Job{
 		Name: "the expiry of " + declared.Name, Pace: Tidying,
 		Due: func(call *Call) (int64, error) {
@@ -184,11 +183,7 @@ func Expiry(declared *Store, horizon func(*Call) int64) *Job {
 			if err != nil {
 				return err
 			}
-			expired, err := store.ByTime(Span{From: math.MinInt64, Until: horizon(call) - 1, Limit: atOnce, KeysOnly: true})
-			for i := 0; i < len(expired) && err == nil; i++ {
-				err = store.Put(expired[i].Key, nil, call.Record.Time)
-			}
-			return err
+			return store.Expire(horizon(call), call.Record.Time)
 		},
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -117,23 +116,52 @@ func (r *Reader) Next(rec *Record) bool {
 }
 
 func (r *Reader) decode(rec *Record) bool {
-	in := kbin.Reader{Src: r.records}
-	body := kbin.Reader{Src: in.Span(int(in.Varint()))}
-	r.records = in.Src
+	outer := fields{data: r.records}
+	in := fields{data: outer.bytes(), at: 1} // The first byte is unused.
+	if outer.broken {
+		return false
+	}
+	r.records = r.records[outer.at:]
 
-	body.Int8()
-	rec.Time = r.batch.FirstTimestamp + body.Varlong()
+	rec.Time = r.batch.FirstTimestamp + in.number()
 	if r.batch.Attributes&logAppendTimeBit != 0 {
 		rec.Time = r.batch.MaxTimestamp
 	}
-	rec.Offset = r.batch.FirstOffset + int64(body.Varint())
-	rec.Key = body.VarintBytes()
-	rec.Value = body.VarintBytes()
-	rec.Headers = rec.Headers[:0]
-	for range body.VarintArrayLen() {
-		rec.Headers = append(rec.Headers, Header{Key: body.VarintString(), Value: body.VarintBytes()})
+	rec.Offset = r.batch.FirstOffset + in.number()
+	rec.Key, rec.Value, rec.Headers = in.bytes(), in.bytes(), rec.Headers[:0]
+	for n := in.number(); n > 0 && !in.broken; n-- {
+		rec.Headers = append(rec.Headers, Header{Key: string(in.bytes()), Value: in.bytes()})
 	}
-	return in.Ok() && body.Ok()
+	return !in.broken
+}
+
+// fields reads a record's parts. kbin.Reader makes several calls for each, which come to a tenth of a simple record's cost.
+type fields struct {
+	data   []byte
+	at     int
+	broken bool
+}
+
+func (f *fields) number() int64 {
+	var zigzag uint64
+	for shift := 0; f.at < len(f.data) && shift < 64; shift += 7 {
+		b := f.data[f.at]
+		f.at++
+		if zigzag |= uint64(b&0x7f) << (shift & 63); b < 0x80 {
+			return int64(zigzag>>1) ^ -int64(zigzag&1)
+		}
+	}
+	f.broken = true
+	return -1
+}
+
+func (f *fields) bytes() []byte {
+	n := f.number()
+	if f.broken = f.broken || n > int64(len(f.data)-f.at); f.broken || n < 0 {
+		return nil
+	}
+	f.at += int(n)
+	return f.data[f.at-int(n) : f.at : f.at]
 }
 
 // nextBatch leaves the finished batch and enters the next one.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -28,7 +29,11 @@ type span struct {
 // bytes. It returns the bytes added.
 func (w *Writer) Append(r *Record, maxBatch int) int {
 	before := len(w.buf)
-	if w.last.count == 0 || before-w.last.start+r.MaxSize() > maxBatch {
+	most := r.MaxSize()
+	if cap(w.buf)-before < most {
+		w.buf = slices.Grow(w.buf, max(most, before)) // append alone would copy a large buffer many times.
+	}
+	if w.last.count == 0 || before-w.last.start+most > maxBatch {
 		if w.last.count > 0 {
 			w.full = append(w.full, w.last)
 		}
@@ -42,13 +47,13 @@ func (w *Writer) Append(r *Record, maxBatch int) int {
 		length += fieldSize(len(header.Key)) + fieldSize(len(header.Value))
 	}
 
-	buf := kbin.AppendVarint(w.buf, int32(length))
+	buf := binary.AppendVarint(w.buf, int64(length))
 	buf = append(buf, 0) // No attributes.
-	buf = kbin.AppendVarlong(buf, timeDelta)
-	buf = kbin.AppendVarint(buf, w.last.count)
-	buf = kbin.AppendVarintBytes(buf, r.Key)
-	buf = kbin.AppendVarintBytes(buf, r.Value)
-	buf = kbin.AppendVarint(buf, int32(len(r.Headers)))
+	buf = binary.AppendVarint(buf, timeDelta)
+	buf = binary.AppendVarint(buf, int64(w.last.count))
+	buf = append(binary.AppendVarint(buf, lengthOf(r.Key)), r.Key...)
+	buf = append(binary.AppendVarint(buf, lengthOf(r.Value)), r.Value...)
+	buf = binary.AppendVarint(buf, int64(len(r.Headers)))
 	for i := range r.Headers {
 		buf = r.Headers[i].AppendTo(buf)
 	}
@@ -58,6 +63,13 @@ func (w *Writer) Append(r *Record, maxBatch int) int {
 	w.last.count++
 	w.last.maxTime = max(w.last.maxTime, r.Time)
 	return len(buf) - before
+}
+
+func lengthOf(field []byte) int64 {
+	if field == nil {
+		return -1
+	}
+	return int64(len(field))
 }
 
 // fieldSize holds for null too, whose length of -1 takes one byte as 0 does.
