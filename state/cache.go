@@ -3,8 +3,6 @@ package state
 import (
 	"iter"
 	"maps"
-	"strings"
-	"unsafe"
 
 	"github.com/google/btree"
 )
@@ -54,25 +52,6 @@ type cache struct {
 
 func newCache(suffix int, whole bool) cache {
 	return cache{suffix: suffix, whole: whole, entries: map[string]*entry{}, series: map[string]*series{}}
-}
-
-// view lends bytes to a lookup, which must not keep them.
-func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
-
-// lend is the reverse, for a reader that will not change the bytes. An empty key is not nil.
-func lend(key string) []byte {
-	if key == "" {
-		return []byte{}
-	}
-	return unsafe.Slice(unsafe.StringData(key), len(key))
-}
-
-// hold copies a key, into room if it fits there. Those bytes must never change.
-func hold(room []byte, key string) string {
-	if len(key) > len(room) {
-		return strings.Clone(key)
-	}
-	return view(room[:copy(room, key)])
 }
 
 func (c *cache) find(key string) *entry {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable/block"
 
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
@@ -23,6 +24,8 @@ const (
 	pebbleFormat = pebble.FormatValueSeparation
 	// prefixSize is the length of the changelog's topic id, which starts each of a store's keys.
 	prefixSize = len(kafka.TopicID{})
+	// filterBits for each key let a lookup pass over 99 in 100 of the tables that lack it.
+	filterBits = 10
 )
 
 // A disk is one task's Pebble database. It is written only by ingesting sorted
@@ -39,6 +42,8 @@ type disk struct {
 	// lookup is reused, because Get passes over the filters of the last level.
 	lookup *pebble.Iterator
 	key    []byte
+	// filters is what the last getAll learnt.
+	filters map[pebble.TableNum]block.Handle
 
 	broken       atomic.Pointer[error]
 	stopPrefetch func()
@@ -81,7 +86,7 @@ func (d *disk) open() (err error) {
 			DataCorruption:  func(info pebble.DataCorruptionInfo) { d.breaks(d.fs.corrupt(info.Path)) },
 		},
 	}
-	d.options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	d.options.Levels[0].FilterPolicy = bloom.FilterPolicy(filterBits)
 	d.options.Experimental.ReadSamplingMultiplier = -1
 	d.options.EnsureDefaults()
 	d.db, err = pebble.Open(d.fs.dir, d.options)

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
@@ -38,7 +36,7 @@ func (d *disk) write(runs []run) error {
 		}
 	}()
 	for _, r := range runs {
-		slices.SortFunc(r.entries, func(a, b *entry) int { return strings.Compare(a.key, b.key) })
+		sortByKey(r.entries, func(e *entry) string { return e.key })
 		for len(r.entries) > 0 {
 			path := filepath.Join(d.dir, fmt.Sprintf("in-%d.sst", len(paths)))
 			paths = append(paths, path)

@@ -30,6 +30,10 @@ type State struct {
 	// blindSince is when S3 began to fail to say which snapshots there are.
 	blindSince time.Time
 
+	subject subject
+	// cramped means that the cache should be emptied before it is full, to make room for a Gather.
+	cramped bool
+
 	undo     []change
 	oldBytes []byte
 	// pending is the open batch's changelog bytes, and kept what it was before the present record.
@@ -173,7 +177,7 @@ func (s *State) Rest() {
 	if !s.settled() {
 		s.dropCache()
 	}
-	if s.disk != nil {
+	if s.subject = (subject{}); s.disk != nil {
 		s.disk.rest()
 	}
 	s.account()

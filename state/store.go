@@ -53,6 +53,9 @@ type Store struct {
 	changed []*entry
 	// timeline is set if the layout orders entries by time.
 	timeline *timeline
+	// demands are by input, and typical is the size of an entry when some were last gathered.
+	demands []demand
+	typical int64
 }
 
 // clear empties the cache.
@@ -110,6 +113,7 @@ func (s *Store) Get(key []byte) (value []byte, time int64, err error) {
 	if s.covers(view(key)) {
 		return nil, 0, nil
 	}
+	s.missed(key)
 	stored, err := s.state.disk.get(s.Changelog, key)
 	if err == nil && s.hasRoom() {
 		s.adopt(view(key), stored)

@@ -163,14 +163,7 @@ func (s *Store) ByTime(span program.Span) (entries []program.Entry, err error) {
 	if skip > 0 && t.resume.skip == skip && t.resume.at == span.From {
 		from, skip = t.resume.row, 1
 	}
-	var copies []byte
-	copied := func(b []byte) []byte {
-		if copies == nil || cap(copies)-len(copies) < len(b) {
-			copies = make([]byte, 0, max(len(b), min(2*cap(copies), 64<<10), 64))
-		}
-		copies = append(copies, b...)
-		return copies[len(copies)-len(b) : len(copies) : len(copies)]
-	}
+	var copies arena
 	err = t.walk(from, span.Until, func(r row) bool {
 		if skip--; skip >= 0 {
 			return true
@@ -180,7 +173,7 @@ func (s *Store) ByTime(span program.Span) (entries []program.Entry, err error) {
 		}
 		span.Skip++
 		t.resume.row, t.resume.skip = r, span.Skip
-		entries = append(entries, program.Entry{Key: copied(lend(r.key)), Value: copied(r.value), Time: r.time, At: r.at})
+		entries = append(entries, program.Entry{Key: copies.join(lend(r.key), nil), Value: copies.join(r.value, nil), Time: r.time, At: r.at})
 		return len(entries) < span.Limit
 	})
 	return entries, err

@@ -24,11 +24,13 @@ func (s *State) NeedsTending() bool {
 		(s.disk != nil && s.disk.needsTending())
 }
 
-// overCache lets a task use what the others leave, but always its own share.
-func (s *State) overCache() bool {
+// allowance lets a task's cache use what the others leave, but always its own share.
+func (s *State) allowance() int64 {
 	limit := s.host.limits.cacheBytes()
-	return s.host.cached.Load() > limit && s.cached.own > limit/max(1, s.host.states.Load())
+	return max(limit/max(1, s.host.states.Load()), limit-s.host.cached.Load()+s.cached.own)
 }
+
+func (s *State) overCache() bool { return s.cramped || s.cached.own > s.allowance() }
 
 func (s *State) snapshotDue() bool {
 	if s.snapshots == nil || s.Uploading() {
@@ -56,6 +58,7 @@ func (s *State) Tend() error {
 				store.clear(false)
 			}
 		}
+		s.cramped = false
 		s.account()
 	}
 	if s.pinned.own > 0 {

@@ -24,6 +24,8 @@ type input struct {
 	held bool
 	// headTime orders the head among the inputs, and time is the largest taken.
 	headTime, time int64
+	// gathered is how many more records may be taken before the state is shown the keys ahead.
+	gathered int
 }
 
 // offset stands after trailing markers and aborted data, so that lag can reach zero.
@@ -52,6 +54,18 @@ func (r *run) fill(in *input) error {
 		}
 	}
 	return nil
+}
+
+// gather lets the state read ahead of an input whose head is about to be taken.
+func (r *run) gather(in *input) {
+	in.gathered = r.state.Gather(in.index, func(yield func([]byte) bool) {
+		if yield(in.head.Key) {
+			in.data.Keys()(yield)
+		}
+	})
+	if in.gathered == 0 {
+		r.attention.Store(true)
+	}
 }
 
 // next returns the input whose record has the earliest time, the first such

@@ -116,6 +116,7 @@ func (p *Processor) Process(ctx context.Context, input int, rec *record.Record) 
 		handle = p.rehearsed(input, rec, handle)
 	}
 	stamped := rec.Time
+	p.state.Expect(input, rec.Key)
 	if err = p.perform(ctx, &p.sources[input], rec, program.Mode{}, handle); err == nil {
 		return false, nil
 	}

@@ -155,6 +155,9 @@ func (r *run) do(next work) (err error) {
 	if next.due.Job != nil {
 		bad, err = r.processor.Fire(r.turn.Interrupt, next.due)
 	} else {
+		if next.in.gathered--; next.in.gathered <= 0 {
+			r.gather(next.in)
+		}
 		if r.turn.Step == 0 {
 			r.processor.Rehearse(r.turn.Interrupt, next.in.index, &next.in.head, &next.in.data)
 		}
@@ -197,6 +200,9 @@ func (r *run) review(ctx context.Context, dry bool) error {
 		}
 		if err := r.state.Tend(); err != nil {
 			return err
+		}
+		for _, in := range r.inputs {
+			in.gathered = 0
 		}
 	}
 	if !dry {

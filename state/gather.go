@@ -1,0 +1,104 @@
+package state
+
+import (
+	"bytes"
+	"iter"
+	"slices"
+)
+
+const (
+	// gatherEvery is how many records pass between two looks at whether gathering would pay.
+	gatherEvery = 1024
+	// leastGathered is the fewest keys that are worth a pass over a small database.
+	leastGathered = 128
+)
+
+// A subject is the key of the record in hand, and the input that it came from.
+type subject struct {
+	input int
+	key   []byte
+}
+
+// A demand is how many of an input's recent records had a key that its handler read from Pebble.
+type demand struct{ records, misses int }
+
+// Expect tells the state which record is in hand.
+func (s *State) Expect(input int, key []byte) { s.subject = subject{input, key} }
+
+func (s *Store) demandOf(input int) *demand {
+	for len(s.demands) <= input {
+		s.demands = append(s.demands, demand{})
+	}
+	return &s.demands[input]
+}
+
+func (s *Store) missed(key []byte) {
+	if subject := s.state.subject; bytes.Equal(key, subject.key) {
+		s.demandOf(subject.input).misses++
+	}
+}
+
+// Gather caches the entries under the keys of an input's next records, in the stores
+// that are often missing them. Read together they cost a third as much as one by one.
+// It returns after how many records to call it again. With 0, tend the state first.
+func (s *State) Gather(input int, keys iter.Seq[[]byte]) (records int) {
+	var wanting []*Store
+	var each int64
+	for _, store := range s.Stores {
+		if d := store.demandOf(input); !store.whole && d.misses > d.records/16 && !s.Lazy() {
+			wanting, each = append(wanting, store), each+max(store.typical, 2*entryOverhead)
+		} else {
+			*d = demand{records: gatherEvery}
+		}
+	}
+	if len(wanting) == 0 {
+		return gatherEvery
+	}
+	s.account()
+	allowed := s.allowance()
+	if s.cramped = s.cached.own > allowed/4*3; s.cramped {
+		return 0
+	}
+	room := (allowed - s.cached.own) / 8 * 7
+	for _, store := range wanting {
+		var missing [][]byte
+		missing, records = store.lacks(keys, int(max(1, room/each)))
+		if d := store.demandOf(input); records >= gatherEvery {
+			*d = demand{records: records}
+		} else {
+			d.records += records
+		}
+		// Each table's filter is read whole, so a larger database takes more keys to pay.
+		if int64(len(missing)) >= leastGathered+s.disk.size>>17 {
+			store.gather(missing, room/int64(len(wanting)))
+			store.demandOf(input).misses += len(missing)
+		}
+	}
+	return records
+}
+
+// lacks returns up to limit of the keys that are not cached, as Pebble has them, and how many keys it looked at.
+func (s *Store) lacks(keys iter.Seq[[]byte], limit int) (missing [][]byte, seen int) {
+	var copies arena
+	for key := range keys {
+		if seen++; key != nil && s.find(view(key)) == nil {
+			missing = append(missing, copies.join(s.Changelog[:], key))
+		}
+		if len(missing) == limit {
+			break
+		}
+	}
+	return missing, seen
+}
+
+// gather gives up quietly: the handler's own reads will meet any error again.
+func (s *Store) gather(keys [][]byte, room int64) {
+	sortByKey(keys, view)
+	before, adopted := s.size, int64(0)
+	_ = s.state.disk.getAll(slices.CompactFunc(keys, bytes.Equal), func(key, stored []byte) (more bool) {
+		s.adopt(view(key[prefixSize:]), stored)
+		adopted++
+		return s.size-before < room
+	})
+	s.typical = (s.size - before) / max(1, adopted)
+}
