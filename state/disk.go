@@ -78,7 +78,7 @@ func (d *disk) open() (err error) {
 		// Statistics and compactions read whole files, which must not be done a block at a time from S3.
 		DisableTableStats: true, DisableAutomaticCompactions: !d.fs.filled(),
 		// Few and late compactions keep a snapshot's upload near the size of what changed.
-		L0CompactionThreshold: 8, L0StopWritesThreshold: 1000, LBaseMaxBytes: 16 << 20,
+		L0CompactionThreshold: 16, L0StopWritesThreshold: 1000, LBaseMaxBytes: 16 << 20,
 		// Each snapshot carries a copy of it.
 		MaxManifestFileSize: 128 << 10,
 		EventListener: &pebble.EventListener{
@@ -87,6 +87,8 @@ func (d *disk) open() (err error) {
 		},
 	}
 	d.options.Levels[0].FilterPolicy = bloom.FilterPolicy(filterBits)
+	// An index in one block is read once for any number of keys.
+	d.options.Levels[0].IndexBlockSize = 256 << 10
 	d.options.Experimental.ReadSamplingMultiplier = -1
 	d.options.EnsureDefaults()
 	d.db, err = pebble.Open(d.fs.dir, d.options)
