@@ -81,17 +81,17 @@ func (b *bench) alternate(ctx context.Context, try trial) (results []result, _ e
 			}
 			got, err := b.once(ctx, try, s, b.job(fmt.Sprintf("%d-%d-%s", run, i, s.name)))
 			if err != nil {
-				failures[i] = fmt.Errorf("%s, run %d: %w", s.name, run, err)
+				failures[i] = fmt.Errorf("%s, run %d: %w", s, run, err)
 				log.Printf("%s: %v", b.name, failures[i])
 				continue
 			}
-			log.Printf("%s: %s, run %d: output right, %v", b.name, s.name, run, got[0])
+			log.Printf("%s: %s, run %d: output right, %v", b.name, s, run, got[0])
 			runs[i] = append(runs[i], got)
 		}
 	}
 	for i, s := range b.sides {
 		if failures[i] == nil {
-			results = append(results, result{caseName: b.name, side: s.name, figures: medians(runs[i])})
+			results = append(results, result{caseName: b.name, side: s.String(), figures: medians(runs[i])})
 		}
 	}
 	return results, errors.Join(failures...)
@@ -102,6 +102,7 @@ func (b *bench) once(ctx context.Context, try trial, s side, j job) (_ figures, 
 		return nil, err
 	}
 	defer os.RemoveAll(j.Dir)
+	j.trying = s.trying
 	running, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
 	running, j.fail = context.WithCancelCause(running)

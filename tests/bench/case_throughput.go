@@ -18,6 +18,11 @@ var throughputCases = []benchCase{
 	throughputCase(workload.TableJoin, sizes{5000, 5000, 2000}),
 	throughputCase(workload.StreamJoin, sizes{2000, 2000, 800}),
 	throughputCase(workload.Rekey, sizes{5000, 4000, 2500}),
+	throughputCase(workload.Q3, sizes{2000, 2000, 1200}),
+	throughputCase(workload.Q5, sizes{2000, 3000, 1000}),
+	throughputCase(workload.Q7, sizes{2000, 3000, 2000}),
+	throughputCase(workload.Q8, sizes{2000, 2000, 1200}),
+	throughputCase(workload.Q11, sizes{2000, 4000, 600}),
 }
 
 // sizes is how many thousand records each side takes. Kafka Streams gets

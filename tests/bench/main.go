@@ -13,7 +13,7 @@
 //	OUT          a file that also gets the figures, as JSON Lines
 //	PROFILE      a file that gets a CPU profile of Wadi's function, from its start to its end
 //	TUNED_JAVA   the java for the tuned side (default: the one on the PATH)
-//	TUNED_WITH   more name=value settings, or JVM flags, for the tuned side, to try a tuning
+//	TUNED_WITH   more name=value settings, or JVM flags, for the tuned side, to try a tuning; "a=1; a=2" tries each
 //	TMPDIR       where the broker and the processors keep their data; cold and kill write several GB
 package main
 
@@ -45,6 +45,7 @@ type settings struct {
 	Shrink      int    `env:"SHRINK" envDefault:"1"`
 	ScaleRate   int    `env:"SCALE_RATE" envDefault:"50000"`
 	Compression string `env:"COMPRESSION" envDefault:"none"`
+	TunedWith   string `env:"TUNED_WITH"`
 	Out         string `env:"OUT"`
 }
 
@@ -82,7 +83,7 @@ func benchmark() (err error) {
 	var results []result
 	var failures error
 	for _, c := range chosenCases {
-		more, err := r.runCase(ctx, c, chosenSides)
+		more, err := r.runCase(ctx, c, trying(set.TunedWith, chosenSides))
 		if err != nil {
 			log.Printf("%s failed: %v", c.name, err)
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", c.name, err))

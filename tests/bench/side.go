@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"sync/atomic"
 	"time"
 )
@@ -15,9 +16,13 @@ const memoryLimit = 1769 << 20
 // side is one way of running the cases. To add one, write a file and list it in [sides].
 type side struct {
 	name string
+	// trying is what TUNED_WITH adds to the tuned side.
+	trying string
 	// start launches the processor, which runs until it is stopped. Settings are Kafka Streams'.
 	start func(ctx context.Context, j job, settings ...string) (processor, error)
 }
+
+func (s side) String() string { return strings.TrimSpace(s.name + " " + s.trying) }
 
 // job is one run of a case on a side.
 type job struct {
@@ -39,6 +44,7 @@ type job struct {
 
 	brokerPid int
 	programs  string
+	trying    string
 	// fail ends the run, with a cause.
 	fail func(error)
 }

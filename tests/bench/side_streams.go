@@ -22,7 +22,7 @@ var tuned = side{name: "tuned", start: func(ctx context.Context, j job, settings
 	}
 	jvm := peer.JVM{Java: os.Getenv("TUNED_JAVA"), Flags: []string{"-Xms" + heap, "-Xmx" + heap, "-XX:+UseSerialGC", "-XX:+UseTransparentHugePages", "--enable-native-access=ALL-UNNAMED"}}
 	settings = slices.Concat(settings, tunings[j.Case])
-	for _, more := range strings.Fields(os.Getenv("TUNED_WITH")) {
+	for _, more := range strings.Fields(j.trying) {
 		if strings.HasPrefix(more, "-") {
 			jvm.Flags = append(jvm.Flags, more)
 		} else {
@@ -32,9 +32,35 @@ var tuned = side{name: "tuned", start: func(ctx context.Context, j job, settings
 	return startStreams(ctx, j, jvm, settings)
 }}
 
+// trying puts in the tuned side's place one for each alternative. They are separated by semicolons.
+func trying(alternatives string, sides []side) (all []side) {
+	for _, s := range sides {
+		if !s.is(tuned) {
+			all = append(all, s)
+			continue
+		}
+		for more := range strings.SplitSeq(alternatives, ";") {
+			s.trying = strings.TrimSpace(more)
+			all = append(all, s)
+		}
+	}
+	return all
+}
+
 var tunings = map[string][]string{
-	"sum":     slices.Concat(inMemory, bulk, []string{"commit.interval.ms=1000"}),
-	"latency": slices.Concat(inMemory, prompt),
+	"sum":         slices.Concat(inMemory, backlog),
+	"wide":        slices.Concat(onDisk, backlog),
+	"json":        backlog,
+	"window":      slices.Concat(inMemory, backlog),
+	"table-join":  slices.Concat(inMemory, backlog),
+	"stream-join": slices.Concat(inMemory, backlog),
+	"rekey":       slices.Concat(inMemory, backlog),
+	"nexmark-q3":  slices.Concat(inMemory, backlog),
+	"nexmark-q5":  slices.Concat(inMemory, backlog),
+	"nexmark-q7":  slices.Concat(inMemory, backlog),
+	"nexmark-q8":  slices.Concat(inMemory, backlog),
+	"nexmark-q11": slices.Concat(inMemory, backlog),
+	"latency":     slices.Concat(inMemory, prompt),
 	// From here on, prompt commits would save a tenth of a second, and take CPU from restoring and catching up.
 	"cold": slices.Concat(onDisk, bulk, quickRestore),
 	// The survivor has a standby of each lost task, so what is left is to notice the loss.
@@ -47,8 +73,9 @@ var (
 	// The record cache costs more CPU than the changelog records that it saves.
 	inMemory = []string{"bench.store=MEMORY"}
 	// Millions of 100-byte values do not fit in the heap, and a key seldom recurs within a commit.
-	onDisk = []string{"bench.store=ROCKSDB", "rocksdb.config.setter=wadi.peer.TunedRocks"}
-	bulk   = []string{"producer.batch.size=524288", "consumer.max.poll.records=10000", "receive.buffer.bytes=-1", "send.buffer.bytes=-1"}
+	onDisk  = []string{"bench.store=ROCKSDB", "rocksdb.config.setter=wadi.peer.TunedRocks"}
+	bulk    = []string{"producer.batch.size=524288", "consumer.max.poll.records=10000", "receive.buffer.bytes=-1", "send.buffer.bytes=-1"}
+	backlog = slices.Concat(bulk, []string{"commit.interval.ms=1000"})
 	// Commits come as often as Wadi's do when it has caught up, and no poll or retry outlasts one.
 	prompt       = []string{"commit.interval.ms=10", "poll.ms=2", "producer.retry.backoff.ms=2"}
 	quickRestore = []string{
@@ -85,8 +112,8 @@ func startStreams(ctx context.Context, j job, jvm peer.JVM, settings []string) (
 	cmd, err := jvm.Command(ctx, "wadi.peer.Bench", append([]string{
 		"bench.case=" + j.Handler,
 		"bench.input=" + j.Input,
+		"bench.other=" + j.Other,
 		"bench.output=" + j.Output,
-		"bench.store=ROCKSDB_CACHED",
 		"bootstrap.servers=" + j.Broker,
 		"application.id=" + j.App,
 		"state.dir=" + j.Dir,

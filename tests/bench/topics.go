@@ -51,6 +51,9 @@ func (r *rig) load(ctx context.Context, w workload.Workload, n int) (*input, err
 		client.Produce(ctx, record, failOnError)
 	})
 	_ = client.Flush(ctx) // fails only with ctx
+	if in.want.Len() == 0 {
+		fail(fmt.Errorf("%d records lead to no output, so nothing could be checked: raise RECORDS", n))
+	}
 	return in, context.Cause(ctx)
 }
 

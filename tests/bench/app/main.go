@@ -18,6 +18,7 @@ var handlers = map[string][]wadi.StagePart{
 
 var topologies = map[string]func(*streams.Builder){
 	"json": settledPayments, "window": window, "table-join": tableJoin, "stream-join": streamJoin, "rekey": rekey,
+	"nexmark-q3": q3, "nexmark-q5": q5, "nexmark-q7": q7, "nexmark-q8": q8, "nexmark-q11": q11,
 }
 
 func newApp(name string) *wadi.App {

@@ -34,6 +34,14 @@ func InOrder(before summary, value []byte) summary {
 	return summary{hash: maphash.Comparable(seed, [2]uint64{before.hash, hash(value)})}
 }
 
+// repeating is for keys that have one value, and asks for it at least once.
+func repeating(before summary, value []byte) summary {
+	if next := (summary{hash: hash(value)}); before == (summary{}) || before == next {
+		return next
+	}
+	return broken
+}
+
 // rising is for running results, of which a cache may drop any but the last.
 // It asks for the same last value, and for each to rank above the one before.
 func rising(rank func(value []byte) int64) Rule {
@@ -54,6 +62,9 @@ func NewDigest(rule Rule) *Digest {
 func (d *Digest) Blank() *Digest {
 	return &Digest{rule: d.rule, keys: make(map[uint64]summary, len(d.keys))}
 }
+
+// Len returns the number of keys.
+func (d *Digest) Len() int { return len(d.keys) }
 
 // Add takes the output's next record.
 func (d *Digest) Add(key, value []byte) {

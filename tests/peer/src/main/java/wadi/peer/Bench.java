@@ -3,12 +3,13 @@ package wadi.peer;
 import java.nio.file.Path;
 import java.util.Properties;
 import org.apache.kafka.streams.KafkaStreams;
+import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.Topology;
 
 /**
  * Runs one benchmark case on Kafka Streams until it is killed. Each argument is name=value:
- * a Kafka Streams setting, or one of bench.case, bench.input, bench.output, bench.store and
- * bench.placement, a folder for {@link Placement}.
+ * a Kafka Streams setting, bench.case, one that {@link Job} reads, or bench.placement, a folder
+ * for {@link Placement}.
  */
 public final class Bench {
     private Bench() {}
@@ -32,14 +33,28 @@ public final class Bench {
     }
 
     private static Topology topology(Properties settings) {
+        Job job = new Job(settings);
         String name = settings.getProperty("bench.case");
-        String input = settings.getProperty("bench.input");
-        String output = settings.getProperty("bench.output");
-        StoreKind store = StoreKind.valueOf(settings.getProperty("bench.store"));
-        return switch (name) {
-            case "sum" -> Sum.topology(input, output, store);
-            case "wide" -> Wide.topology(input, output, store);
+        StreamsBuilder builder = job.builder();
+        switch (name) {
+            case "sum" -> {
+                return Sum.topology(job.input(), job.output(), job.store());
+            }
+            case "wide" -> {
+                return Wide.topology(job.input(), job.output(), job.store());
+            }
+            case "json" -> Operators.json(builder, job);
+            case "window" -> Operators.window(builder, job);
+            case "table-join" -> Operators.tableJoin(builder, job);
+            case "stream-join" -> Operators.streamJoin(builder, job);
+            case "rekey" -> Operators.rekey(builder, job);
+            case "nexmark-q3" -> Nexmark.q3(builder, job);
+            case "nexmark-q5" -> Nexmark.q5(builder, job);
+            case "nexmark-q7" -> Nexmark.q7(builder, job);
+            case "nexmark-q8" -> Nexmark.q8(builder, job);
+            case "nexmark-q11" -> Nexmark.q11(builder, job);
             default -> throw new IllegalArgumentException("no benchmark case is named " + name);
-        };
+        }
+        return builder.build(settings);
     }
 }
