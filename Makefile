@@ -12,7 +12,8 @@ LINT_VERSION := v2.15.0
 LINT := .build/bin/golangci-lint
 
 INFRA_TOOLS := .build/infra/node_modules/.bin/cdk .build/infra/bin/cfn-lint
-DIST = wadi-$(shell git describe --tags --always)-$(or $(GOOS),$(shell go env GOOS))-$(or $(GOARCH),$(shell go env GOARCH))
+RELEASE = $(shell git describe --tags --always)
+DIST = wadi-$(RELEASE)-$(or $(GOOS),$(shell go env GOOS))-$(or $(GOARCH),$(shell go env GOARCH))
 
 .PHONY: test-infra test-construct dist
 .PHONY: speed test-peer chaos test-takeover
@@ -53,7 +54,7 @@ dist: ## Build an archive of the last commit's wadi command, which carries its s
 	rm -rf .build/dist && mkdir -p .build/dist/source .build/dist/$(DIST) dist
 	git archive HEAD | tar -x -C .build/dist/source
 	git archive --output .build/dist/source/cmd/wadi/source.zip HEAD
-	go build -C .build/dist/source -tags dist -trimpath -buildvcs=false -ldflags '-s -w' -o ../$(DIST)/ ./cmd/wadi
+	go build -C .build/dist/source -tags dist -trimpath -buildvcs=false -ldflags '-s -w -X main.release=$(RELEASE)' -o ../$(DIST)/ ./cmd/wadi
 	cp LICENSE .build/dist/$(DIST)
 	tar -czf dist/$(DIST).tar.gz -C .build/dist $(DIST)
 

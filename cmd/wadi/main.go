@@ -1,4 +1,4 @@
-// Command wadi runs an app locally, and mends one that has halted.
+// Command wadi runs an app locally, and looks at or mends one that runs anywhere.
 package main
 
 import (
@@ -14,6 +14,7 @@ import (
 )
 
 func main() {
+	cobra.EnableCommandSorting = false
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := execute(ctx, rootCommand())
 	stop()
@@ -35,16 +36,25 @@ func execute(ctx context.Context, root *cobra.Command) error {
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "wadi",
-		Short:         "Stateful, exactly-once Kafka stream tasks on AWS Lambda",
-		Long:          "Stateful, exactly-once Kafka stream tasks on AWS Lambda.\n\n" + exitCodeHelp,
+		Use:   "wadi",
+		Short: "Stateful, exactly-once Kafka stream tasks on AWS Lambda",
+		Long:  "Stateful, exactly-once Kafka stream tasks on AWS Lambda.\n\n" + exitCodeHelp,
+		Example: `  wadi init spending
+  wadi dev ./spending
+  wadi status --aws spending`,
+		Version:       version(),
 		SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(targetsTopic())
-	root.AddCommand(getCommand(), scanCommand())
-	root.AddCommand(repairCommands()...)
-	root.AddCommand(initCommand())
-	root.AddCommand(devCommand())
-	root.AddCommand(describeCommand())
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Write an app", initCommand(), devCommand(), describeCommand())
+	group("Look at a running app", statusCommand(), doctorCommand(), getCommand(), scanCommand())
+	group("Stop or mend one", append([]*cobra.Command{pauseCommand(), resumeCommand()}, repairCommands()...)...)
+	root.AddCommand(versionCommand(), targetsTopic())
 	return root
 }

@@ -21,60 +21,88 @@ func repairCommands() []*cobra.Command {
 // family groups commands. It has a run of its own so that a misspelt member fails.
 func family(name, short string, members ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	var examples []string
+	for _, member := range members {
+		examples = append(examples, member.Example)
+	}
+	cmd.Example = strings.Join(examples, "\n")
 	cmd.AddCommand(members...)
 	return cmd
 }
 
 func skipCommand() *cobra.Command {
 	var skip repair.Skip
-	cmd := remedyCommand("skip --topic TOPIC --partition N --offset N", "Pass over the record at which a task has halted", 0,
-		func([]string) repair.Remedy {
-			skip.Partition.Topic = strings.TrimSpace(skip.Partition.Topic)
-			return skip
-		})
-	cmd.Flags().StringVar(&skip.Partition.Topic, "topic", "", "the input, by its name in Kafka")
+	cmd := &cobra.Command{
+		Use: "skip --topic TOPIC --partition N --offset N", Short: "Pass over the record at which a task has halted", Args: cobra.NoArgs,
+		Example: "  wadi skip --topic payments --partition 3 --offset 1042 --aws spending",
+	}
+	topicFlag(cmd, &skip.Partition.Topic)
 	cmd.Flags().Int32Var(&skip.Partition.Index, "partition", 0, "the record's partition")
 	cmd.Flags().Int64Var(&skip.Offset, "offset", 0, "the record's offset, at which the task must stand")
-	require(cmd, "topic", "partition", "offset")
-	return cmd
+	require(cmd, "partition", "offset")
+	return mending(cmd, func([]string) repair.Order { return repair.Order{Skip: &skip} })
 }
 
 func acceptLossCommand() *cobra.Command {
 	var accept repair.AcceptLoss
-	cmd := remedyCommand("accept-loss --topic TOPIC", "Keep the state and go on, after an input's records or offsets were lost", 0,
-		func([]string) repair.Remedy {
-			accept.Topic = strings.TrimSpace(accept.Topic)
-			return accept
-		})
-	cmd.Flags().StringVar(&accept.Topic, "topic", "", "the input, by its name in Kafka")
+	cmd := &cobra.Command{
+		Use: "accept-loss --topic TOPIC", Short: "Keep the state and go on, after an input's records or offsets were lost", Args: cobra.NoArgs,
+		Example: `  wadi accept-loss --topic payments --dry-run --aws spending
+  wadi accept-loss --topic payments --to-time 2026-03-01 --aws spending`,
+	}
+	topicFlag(cmd, &accept.Topic)
 	timeFlag(cmd, &accept.From, "where a partition that has no offset goes on")
-	require(cmd, "topic")
-	return cmd
+	return mending(cmd, func([]string) repair.Order { return repair.Order{AcceptLoss: &accept} })
 }
 
 func resetCommand() *cobra.Command {
 	var reset repair.Reset
-	cmd := remedyCommand("reset", "Delete all state, and read the inputs again from their start or a time", 0,
-		func([]string) repair.Remedy { return reset })
+	cmd := &cobra.Command{
+		Use: "reset", Short: "Delete all state, and read the inputs again from their start or a time", Args: cobra.NoArgs,
+		Example: `  wadi reset --yes
+  wadi reset --to-time now --dry-run --aws spending`,
+	}
 	timeFlag(cmd, &reset.To, "where the inputs are read from")
 	cmd.Flags().StringSliceVar(&reset.Reread, "reread", nil, "an input to read again although the app also writes it")
-	return cmd
+	return mending(cmd, func([]string) repair.Order { return repair.Order{Reset: &reset} })
 }
 
 func dropStoreCommand() *cobra.Command {
-	return remedyCommand("store NAME", "Delete a store's changelog and snapshots", 1,
-		func(args []string) repair.Remedy { return repair.DropStore{Name: args[0]} })
+	return mending(&cobra.Command{
+		Use: "store NAME", Short: "Delete a store's changelog and snapshots", Args: cobra.ExactArgs(1),
+		Example: "  wadi drop store spent --aws spending",
+	}, func(args []string) repair.Order { return repair.Order{DropStore: &repair.DropStore{Name: args[0]}} })
 }
 
 func adoptCommands() []*cobra.Command {
 	return []*cobra.Command{
-		remedyCommand("store OLD NEW", "Give a store's state to its new name", 2,
-			func(args []string) repair.Remedy { return repair.AdoptStore{Old: args[0], New: args[1]} }),
-		remedyCommand("stage OLD NEW", "Let a stage that reads other topics take over a stage's stores", 2,
-			func(args []string) repair.Remedy { return repair.AdoptStage{Old: args[0], New: args[1]} }),
-		remedyCommand("deployment NAME", "Give the application id to another deployment", 1,
-			func(args []string) repair.Remedy { return repair.AdoptDeployment{Name: args[0]} }),
+		mending(&cobra.Command{
+			Use: "store OLD NEW", Short: "Give a store's state to its new name", Args: cobra.ExactArgs(2),
+			Example: "  wadi adopt store spent totals --aws spending",
+		}, func(args []string) repair.Order {
+			return repair.Order{AdoptStore: &repair.AdoptStore{Old: args[0], New: args[1]}}
+		}),
+		mending(&cobra.Command{
+			Use: "stage OLD NEW", Short: "Let a stage that reads other topics take over a stage's stores", Args: cobra.ExactArgs(2),
+			Example: "  wadi adopt stage watch watch-copies --aws spending",
+		}, func(args []string) repair.Order {
+			return repair.Order{AdoptStage: &repair.AdoptStage{Old: args[0], New: args[1]}}
+		}),
+		mending(&cobra.Command{
+			Use: "deployment NAME", Short: "Give the application id to another deployment", Args: cobra.ExactArgs(1),
+			Example: "  wadi adopt deployment 111122223333/eu-west-1/Spending --aws spending",
+		}, func(args []string) repair.Order {
+			return repair.Order{AdoptDeployment: &repair.AdoptDeployment{Name: args[0]}}
+		}),
 	}
+}
+
+func topicFlag(cmd *cobra.Command, into *string) {
+	cmd.Flags().Func("topic", "the input, by its `name` in Kafka", func(text string) error {
+		*into = strings.TrimSpace(text)
+		return nil
+	})
+	require(cmd, "topic")
 }
 
 func timeFlag(cmd *cobra.Command, into *time.Time, what string) {

@@ -2,106 +2,47 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/spf13/cobra"
 
-	"github.com/wadi-streams/wadi/internal/kafka"
+	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/repair"
-	"github.com/wadi-streams/wadi/internal/settings"
-	"github.com/wadi-streams/wadi/internal/topology"
-	"github.com/wadi-streams/wadi/state"
 )
 
 // A repairRun is what every remedy's command is told.
-type repairRun struct {
-	settings.Function
-	dryRun, yes bool
-}
+type repairRun struct{ dryRun, yes bool }
 
-func remedyCommand(use, short string, arguments int, remedy func(args []string) repair.Remedy) *cobra.Command {
+// mending makes a command plan and carry out the order that its arguments come to. Add its own flags first.
+func mending(cmd *cobra.Command, order func(args []string) repair.Order) *cobra.Command {
 	var run repairRun
-	var environErr error
-	run.Function, environErr = settings.Parse[settings.Function](os.Environ())
-	cmd := &cobra.Command{
-		Use: use, Short: short, Args: cobra.ExactArgs(arguments),
-		Long: short + ".\n\nIt is safe while the app runs. Settings come from the flags, or else from the\ncoordinator's and the function's variables: --app-id is WADI_APP_ID, and so on.",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := cmp.Or(environErr, run.check()); err != nil {
-				return err
-			}
-			for i := range args {
-				args[i] = strings.TrimSpace(args[i])
-			}
-			return run.connected(cmd.Context(), func(repairer *repair.Repairer) error { return run.mend(cmd, repairer, remedy(args)) })
-		},
-	}
-	flags := cmd.Flags()
-	flags.BoolVar(&run.dryRun, "dry-run", false, "say what would be done, and change nothing")
-	flags.BoolVarP(&run.yes, "yes", "y", false, "do not ask before deleting state")
-	flags.StringVar(&run.App, "app-id", run.App, "application id")
-	flags.StringSliceVar(&run.Kafka.Brokers, "brokers", run.Kafka.Brokers, "Kafka brokers as host:port")
-	flags.StringVar(&run.Kafka.Auth, "kafka-auth", run.Kafka.Auth, "none, tls, mtls, plain, scram-sha-256, scram-sha-512 or msk-iam")
-	flags.StringVar(&run.Kafka.Secret, "kafka-secret", run.Kafka.Secret, "ARN of the secret that holds the credentials, or file:PATH")
-	flags.StringVar(&run.Kafka.CASecret, "kafka-ca-secret", run.Kafka.CASecret, "ARN of the secret that holds a private CA, or file:PATH")
-	flags.StringVar(&run.Bucket, "bucket", run.Bucket, "S3 bucket from which to delete the snapshots of deleted state")
-	flags.StringVar(&run.S3Endpoint, "s3-endpoint", run.S3Endpoint, "URL of a service that stands in for S3")
-	return cmd
+	cmd.Long = cmd.Short + ".\n\nIt prints its plan first, and is safe while the app runs."
+	cmd.Flags().BoolVar(&run.dryRun, "dry-run", false, "say what would be done, and change nothing")
+	cmd.Flags().BoolVarP(&run.yes, "yes", "y", false, "do not ask before deleting state")
+	return aimed(cmd, func(cmd *cobra.Command, app *target, args []string) error {
+		for i := range args {
+			args[i] = strings.TrimSpace(args[i])
+		}
+		return run.mend(cmd, app, order(args))
+	})
 }
 
-func (r *repairRun) check() error {
-	switch r.App = strings.TrimSpace(r.App); {
-	case r.App == "":
-		return errors.New("give the application id with --app-id or WADI_APP_ID")
-	case len(r.Kafka.Brokers) == 0:
-		return errors.New("give the brokers' host:port addresses with --brokers or WADI_BROKERS")
-	}
-	return topology.CheckName("application", r.App)
-}
-
-func (r *repairRun) connected(ctx context.Context, use func(*repair.Repairer) error) error {
-	aws, err := config.LoadDefaultConfig(ctx)
-	if err != nil {
-		return err
-	}
-	var snapshots repair.Snapshots
-	if r.Bucket != "" {
-		snapshots = state.NewBucket(aws, r.S3Endpoint, r.Bucket)
-	}
-	options, err := kafka.Options(r.Kafka, aws, nil)
-	if err != nil {
-		return err
-	}
-	client, err := kafka.NewClient(options)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	fetcher := client.NewFetcher(100 * time.Millisecond)
-	defer fetcher.Close()
-	return use(repair.New(client, fetcher, r.App, snapshots))
-}
-
-func (r *repairRun) mend(cmd *cobra.Command, repairer *repair.Repairer, remedy repair.Remedy) error {
+func (r repairRun) mend(cmd *cobra.Command, app *target, order repair.Order) error {
 	ctx, out := cmd.Context(), cmd.OutOrStdout()
-	plan, err := repairer.Preview(ctx, remedy)
-	if err != nil {
+	stop := showProgress(ctx, cmd.ErrOrStderr(), only("planning"))
+	plan, err := repair.PreviewOp.Call(ctx, app, order)
+	if stop(); err != nil {
 		return err
 	}
 	if len(plan.Steps) == 0 {
-		fmt.Fprintf(out, "App %q needs no such repair. Nothing was changed.\n", r.App)
+		fmt.Fprintf(out, "App %q needs no such repair. Nothing was changed.\n", plan.App)
 		return nil
 	}
-	printSteps(out, fmt.Sprintf("In app %q, this will:", r.App), plan)
+	printSteps(out, fmt.Sprintf("In app %q, %s, this will:", plan.App, app.where), plan)
 	for _, note := range plan.Notes {
 		fmt.Fprintln(out, note)
 	}
@@ -110,11 +51,11 @@ func (r *repairRun) mend(cmd *cobra.Command, repairer *repair.Repairer, remedy r
 		return nil
 	}
 	if plan.Destroys && !r.yes {
-		if err := r.confirm(cmd); err != nil {
+		if err := confirm(cmd, plan.App); err != nil {
 			return err
 		}
 	}
-	done, err := repairer.Apply(ctx, remedy)
+	done, err := apply(cmd, app, order)
 	if err != nil {
 		return err
 	}
@@ -126,11 +67,23 @@ func (r *repairRun) mend(cmd *cobra.Command, repairer *repair.Repairer, remedy r
 	return nil
 }
 
+func apply(cmd *cobra.Command, app *target, order repair.Order) (repair.Plan, error) {
+	defer showProgress(cmd.Context(), cmd.ErrOrStderr(), func(ctx context.Context) string {
+		step, _ := repair.DoingOp.Call(ctx, app, control.None{}) // The repair goes on regardless.
+		return step
+	})()
+	done, err := repair.ApplyOp.Call(cmd.Context(), app, order)
+	if control.KindOf(err) == control.Unreachable && cmd.Context().Err() != nil {
+		err = fmt.Errorf("stopped waiting, but the repair runs on in the app's operator function: `wadi status%s` shows when it has ended", app.flags)
+	}
+	return done, err
+}
+
 func printSteps(out io.Writer, heading string, plan repair.Plan) {
 	fmt.Fprintf(out, "%s\n  - %s\n", heading, strings.Join(plan.Steps, "\n  - "))
 }
 
-func (r *repairRun) confirm(cmd *cobra.Command) error {
+func confirm(cmd *cobra.Command, id string) error {
 	fmt.Fprint(cmd.OutOrStdout(), "Deleted state cannot be brought back. Type the application id to go on: ")
 	answers := make(chan string, 1)
 	go func() {
@@ -139,10 +92,10 @@ func (r *repairRun) confirm(cmd *cobra.Command) error {
 	}()
 	select {
 	case answer := <-answers:
-		if answer == r.App {
+		if answer == id {
 			return nil
 		}
 	case <-cmd.Context().Done():
 	}
-	return fmt.Errorf("not confirmed, so nothing was changed: type %s when asked, or add --yes", r.App)
+	return fmt.Errorf("not confirmed, so nothing was changed: type %s when asked, or add --yes", id)
 }

@@ -38,8 +38,8 @@ type targetFlags struct {
 func aimed(cmd *cobra.Command, run func(cmd *cobra.Command, app *target, args []string) error) *cobra.Command {
 	f := newTargetFlags()
 	cmd.Flags().SortFlags = false
-	cmd.PersistentFlags().SortFlags = false
-	cmd.PersistentFlags().AddFlagSet(f.set)
+	cmd.Flags().AddFlagSet(f.set)
+	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	cmd.MarkFlagsMutuallyExclusive("aws", "dev", "brokers")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("dev", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 		return idsOf(remote.Running()), cobra.ShellCompDirectiveNoFileComp

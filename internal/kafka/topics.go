@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,6 +23,8 @@ type Topic struct {
 	// Leaders holds each partition's leader.
 	Leaders []int32
 	epochs  []int32
+	// InSync is the fewest replicas in sync that any partition has.
+	InSync int
 }
 
 // Topics is a set of topics by name.
@@ -73,12 +76,13 @@ func topicsOf(response *kmsg.MetadataResponse) (Topics, error) {
 		if described.TopicID == [16]byte{} {
 			return nil, fault.Haltf("topic %q has no id, so Wadi could not tell if it were re-created: upgrade the cluster to Kafka 3.1 or later", *described.Topic)
 		}
-		topic := Topic{*described.Topic, described.TopicID, make([]int32, len(described.Partitions)), make([]int32, len(described.Partitions))}
+		topic := Topic{*described.Topic, described.TopicID, make([]int32, len(described.Partitions)), make([]int32, len(described.Partitions)), math.MaxInt}
 		for _, partition := range described.Partitions {
 			if partition.Partition < 0 || int(partition.Partition) >= len(topic.Leaders) {
 				return nil, fmt.Errorf("topic %q is described only in part", topic.Name)
 			}
 			topic.Leaders[partition.Partition], topic.epochs[partition.Partition] = partition.Leader, partition.LeaderEpoch
+			topic.InSync = min(topic.InSync, len(partition.ISR))
 		}
 		topics[topic.Name] = topic
 	}
@@ -106,6 +110,9 @@ type Config struct {
 	Expires bool
 	// Tombstones is delete.retention.ms.
 	Tombstones time.Duration
+	// MinInSync is min.insync.replicas, and Unclean is unclean.leader.election.enable.
+	MinInSync int
+	Unclean   bool
 }
 
 // DefaultConfig returns Kafka's defaults, with the loosest bounds on timestamps.
@@ -128,6 +135,8 @@ func configOf(values map[string]string) Config {
 		MaxAgeMs:      min(skew, number("message.timestamp.before.max.ms", forever)),
 		MaxAheadMs:    min(skew, number("message.timestamp.after.max.ms", forever)),
 		Tombstones:    time.Duration(min(number("delete.retention.ms", 86_400_000), 1<<42)) * time.Millisecond,
+		MinInSync:     int(number("min.insync.replicas", 1)),
+		Unclean:       values["unclean.leader.election.enable"] == "true",
 	}
 	if values["message.timestamp.type"] == "LogAppendTime" {
 		config.MaxAgeMs, config.MaxAheadMs = forever, forever

@@ -19,6 +19,9 @@ func (s Scope) covers(other Scope) bool {
 	return s == WholeApp || s == other || strings.HasPrefix(string(other), string(s)+"/")
 }
 
+// Has reports whether a task is in the scope.
+func (s Scope) Has(task topology.TaskID) bool { return s.covers(Scope(task.String())) }
+
 // Cause explains the pause of this scope.
 func (s Scope) Cause() string {
 	if s == WholeApp {
@@ -31,7 +34,7 @@ func (s Scope) Cause() string {
 func (m Manifest) Tasks(scope Scope) (tasks []topology.TaskID) {
 	for _, stage := range m.Stages {
 		for partition := range stage.Partitions {
-			if id := (topology.TaskID{Stage: stage.Name, Partition: partition}); scope.covers(Scope(id.String())) {
+			if id := (topology.TaskID{Stage: stage.Name, Partition: partition}); scope.Has(id) {
 				tasks = append(tasks, id)
 			}
 		}
@@ -41,7 +44,7 @@ func (m Manifest) Tasks(scope Scope) (tasks []topology.TaskID) {
 
 // Pause returns the pause that a task is under, if any.
 func (m Manifest) Pause(task topology.TaskID) (Scope, bool) {
-	if i := slices.IndexFunc(m.Paused, func(s Scope) bool { return s.covers(Scope(task.String())) }); i >= 0 {
+	if i := slices.IndexFunc(m.Paused, func(s Scope) bool { return s.Has(task) }); i >= 0 {
 		return m.Paused[i], true
 	}
 	return "", false

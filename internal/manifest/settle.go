@@ -66,6 +66,19 @@ func (t *Topic) Settle(ctx context.Context, app topology.Topology, deployment st
 	return Settled{}, errors.New("the manifest keeps changing: another coordinator or command is at work")
 }
 
+// Verify returns the halts that Settle would find, and changes nothing.
+func (t *Topic) Verify(ctx context.Context, current Manifest, app topology.Topology) error {
+	cluster, err := t.survey(ctx, current, app)
+	if err != nil {
+		return err
+	}
+	plan, err := Reconcile(current, app, current.Deployment, cluster)
+	for _, stage := range app.Stages {
+		err = errors.Join(err, plan.Halts[stage.Name])
+	}
+	return err
+}
+
 func (t *Topic) remember(m Manifest) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

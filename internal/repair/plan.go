@@ -59,6 +59,8 @@ func (f facts) partitionCount(topic string) int32 { return int32(len(f.topics[to
 
 // A Plan is what a remedy comes to.
 type Plan struct {
+	// App is the application id.
+	App string
 	// Steps says what changes, a line each. With none, there is nothing to do.
 	Steps []string
 	// Notes says what follows from it that may surprise.
@@ -73,7 +75,7 @@ type Plan struct {
 	offsets   kafka.Offsets
 }
 
-func newPlan(f facts) Plan { return Plan{next: f.manifest.Clone(), offsets: kafka.Offsets{}} }
+func newPlan(f facts) Plan { return Plan{App: f.app, next: f.manifest.Clone(), offsets: kafka.Offsets{}} }
 
 func (p *Plan) step(format string, args ...any) {
 	p.Steps = append(p.Steps, fmt.Sprintf(format, args...))

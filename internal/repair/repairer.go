@@ -55,6 +55,7 @@ func (r *Repairer) Preview(ctx context.Context, remedy Remedy) (Plan, error) {
 	if err != nil {
 		plan.note("Nothing else can be done: %v.", err)
 	}
+	plan.App = r.app
 	plan.step("lift the hold left by an earlier run")
 	return plan, nil
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/aws/aws-lambda-go/lambda/messages"
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"github.com/wadi-streams/wadi/internal/control"
+	"github.com/wadi-streams/wadi/internal/doctor"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/manifest"
@@ -40,9 +42,10 @@ type Config struct {
 
 // A Sandbox serves one invocation at a time.
 type Sandbox struct {
-	shared tasks.Shared
-	warm   map[topology.TaskID]*tasks.Task
-	diskMB int64
+	shared   tasks.Shared
+	settings settings.Function
+	warm     map[topology.TaskID]*tasks.Task
+	diskMB   int64
 	// served means that it has had a lease.
 	served bool
 }
@@ -73,7 +76,7 @@ func newSandbox(config Config) (*Sandbox, error) {
 		return nil, err
 	}
 	fetcher := client.NewFetcher(maxPoll)
-	return &Sandbox{diskMB: env.DiskMB, warm: map[topology.TaskID]*tasks.Task{}, shared: tasks.Shared{
+	return &Sandbox{settings: env, diskMB: env.DiskMB, warm: map[topology.TaskID]*tasks.Task{}, shared: tasks.Shared{
 		Program: deployed, Fingerprint: deployed.Topology.Fingerprint(), Kafka: client, Fetcher: fetcher,
 		Manifest: manifest.NewTopic(client, fetcher, env.App), Host: host, Compressor: compressor,
 		MemoryBytes: limits.MemoryBytes, Log: config.Log,
@@ -94,6 +97,10 @@ func (s *Sandbox) Close() {
 func (s *Sandbox) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	request, err := lease.ParseRequest(payload)
 	if err != nil {
+		examine := doctor.Op.Route(doctor.Patient{Shared: &s.shared, Settings: s.settings, SetUp: s.setUp}.Examine)
+		if answer, other := control.Serve(ctx, control.Worker, []control.Route{examine}, payload); other == nil {
+			return answer, nil
+		}
 		return nil, err
 	}
 	response := lease.Response{Version: lease.Version}

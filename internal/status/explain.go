@@ -101,7 +101,7 @@ func (f facts) diagnose(task *Task, stage manifest.Stage, app App) {
 		task.become(Stalled, "no coordinator is running")
 	case !app.Ready:
 		task.become(Stalled, "the coordinator is not ready")
-	case task.Phase == Running || task.Phase == Hydrating || !f.measured:
+	case task.Phase == Running || !f.measured:
 	case wait != "" && (task.Lag == 0 || task.Held == 0):
 		task.become(Waiting, wait)
 	case task.Phase == Idle || task.Phase == Waiting:

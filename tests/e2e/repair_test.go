@@ -48,9 +48,12 @@ func TestMain(m *testing.M) {
 // command returns a line such as "wadi reset", ready to run against the world.
 func (w *world) command(line string) *exec.Cmd {
 	cmd := exec.CommandContext(w.t.Context(), must(buildCommand())(w.t), strings.Fields(line)[1:]...)
-	cmd.Env = append(w.Environ(), "AWS_ENDPOINT_URL="+w.variable("WADI_S3_ENDPOINT"))
+	cmd.Env = append(w.Environ(), "AWS_ENDPOINT_URL="+w.variable("WADI_S3_ENDPOINT"), "HOME="+os.Getenv("HOME"), "XDG_CACHE_HOME="+os.Getenv("XDG_CACHE_HOME"))
 	return cmd
 }
+
+// aim sends a line through the app's functions, as on AWS. Without it, a line goes straight to the brokers.
+func (w *world) aim() string { return " --dev " + w.id }
 
 // run runs a line, gives the application id if asked for it, and returns what it printed.
 func (w *world) run(line string) string {
@@ -79,6 +82,7 @@ func (w *world) refused(line string, why ...string) {
 // mend tries a line dry, which must change nothing, then runs it and waits for the app to catch up.
 func (w *world) mend(line string) string {
 	w.t.Helper()
+	line += w.aim()
 	before := w.durable()
 	contains(w.t, w.run(line+" --dry-run"), "this will:", "Nothing was changed")
 	equal(w.t, w.durable(), before)

@@ -94,7 +94,7 @@ func (w *world) start(app *wadi.App, options ...local.Option) {
 
 func (w *world) startFunction(function local.Function, options ...local.Option) {
 	w.t.Helper()
-	options = append([]local.Option{local.Observe(w.record), local.Env("WADI_APP_ID=" + w.id)}, options...)
+	options = append([]local.Option{local.Observe(w.record), local.Announce(), local.Env("WADI_APP_ID=" + w.id)}, options...)
 	if realBrokers != "" {
 		options = append(options, local.Brokers(realBrokers))
 		if w.admin == nil {

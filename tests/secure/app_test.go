@@ -179,7 +179,7 @@ func suite(t *testing.T, listener func(*testing.T, string) cluster) {
 	t.Run("topics that exist need no right to create", func(t *testing.T) {
 		s := newSite(t, listener(t, "plain"), "plain", "Create")
 		fails(t, s.open(), s.app+"-wadi", "Grant")
-		s.create("compact", 1, s.app+"-wadi")
+		s.create("compact", 1, s.app+"-wadi", s.app+"-wadi-status")
 		s.create("compact", 2, s.app+"-seen-changelog")
 		s.create("delete", 2, s.app+"-by-owner-repartition")
 		s.works()
@@ -233,7 +233,7 @@ func TestInternalTopicsSuitManagedClusters(t *testing.T) {
 		return response, nil, true
 	})
 	s.works()
-	if len(created) != 3 {
-		t.Errorf("%d topics were created; want the manifest, the repartition topic and the changelog", len(created))
+	if len(created) != 4 {
+		t.Errorf("%d topics were created; want the manifest, the status, the repartition topic and the changelog", len(created))
 	}
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/manifest"
@@ -10,7 +11,11 @@ import (
 	"github.com/wadi-streams/wadi/state"
 )
 
-const repairNote = "repair"
+const (
+	repairNote = "repair"
+	// timeToRelease lets a repair that runs out of time lift its hold.
+	timeToRelease = 10 * time.Second
+)
 
 func (s *Server) repairer() *repair.Repairer {
 	var snapshots repair.Snapshots
@@ -32,6 +37,11 @@ func (s *Server) apply(ctx context.Context, order repair.Order) (repair.Plan, er
 	remedy, err := order.Remedy()
 	if err != nil {
 		return repair.Plan{}, err
+	}
+	if deadline, bounded := ctx.Deadline(); bounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-timeToRelease))
+		defer cancel()
 	}
 	var doing atomic.Pointer[string]
 	defer state.KeepNote(s.bucket, s.Settings.App, repairNote, doing.Load)()

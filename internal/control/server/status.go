@@ -25,8 +25,8 @@ func (s *Server) status(ctx context.Context, _ control.None) (status.App, error)
 	hydrations := state.Notes[*status.Hydration](ctx, s.bucket, app.ID, status.HydrationNotes)
 	for i := range app.Tasks {
 		task := &app.Tasks[i]
-		if task.Hydration = hydrations[task.String()]; task.Hydration != nil && (task.Phase == status.Running || task.Phase == status.Queued) {
-			task.Phase = status.Hydrating
+		if note := hydrations[task.String()]; note != nil && (task.Phase == status.Running || task.Phase == status.Queued) {
+			task.Phase, task.Hydration = status.Hydrating, note
 		}
 	}
 	return app, nil
