@@ -48,23 +48,47 @@ func functionAccess(t topology.Topology, formerStores []string) []access {
 	return []access{
 		topics(slices.Concat(t.Inputs(), t.Globals(), state, []string{topology.ManifestTopic(t.App)}), "ReadData"),
 		topics(slices.Concat(t.Outputs(), state), "WriteData", "DescribeTopicDynamicConfiguration"),
+		// Replay must know how long their deletes are kept.
+		topics(t.Globals(), "DescribeTopicDynamicConfiguration"),
 		group(t.App),
 		transactions(ids...),
 	}
 }
 
 func coordinatorAccess(t topology.Topology, formerStores []string) []access {
-	manifest, repartitions := topology.ManifestTopic(t.App), slices.Sorted(maps.Keys(t.Repartitions))
+	manifest, status, repartitions := topology.ManifestTopic(t.App), topology.StatusTopic(t.App), slices.Sorted(maps.Keys(t.Repartitions))
 	return []access{
 		// It watches inputs with fetches, and commits their first offsets.
 		topics(t.Inputs(), "ReadData"),
 		topics(slices.Concat(t.Outputs(), t.Globals())),
-		topics(slices.Concat(changelogs(t, formerStores), repartitions, []string{manifest}), "CreateTopic", "DescribeTopicDynamicConfiguration"),
+		topics(slices.Concat(changelogs(t, formerStores), repartitions, []string{manifest, status}), "CreateTopic", "DescribeTopicDynamicConfiguration"),
 		// Kafka has no narrower permission for trimming records that have been read.
 		topics(repartitions, "DeleteTopic"),
-		topics([]string{manifest}, "ReadData", "WriteData"),
+		topics([]string{manifest, status}, "ReadData", "WriteData"),
 		group(t.App),
 		// After a deploy it fences the stages of the one before, whose names are not known here.
+		transactions(manifest, t.App+":*"),
+	}
+}
+
+func readerAccess(t topology.Topology, p Props) []access {
+	return []access{
+		// It reads inputs only to tell records from markers, and to size one that is to be skipped.
+		topics(append(t.Inputs(), topology.ManifestTopic(t.App), topology.StatusTopic(t.App)), "ReadData"),
+		topics(changelogs(t, p.FormerStores), "ReadData", "DescribeTopicDynamicConfiguration"),
+		topics(p.FormerInputs),
+		{"group", []string{"DescribeGroup"}, []string{t.App}},
+	}
+}
+
+func operatorAccess(t topology.Topology, p Props) []access {
+	manifest := topology.ManifestTopic(t.App)
+	return []access{
+		// Committing a topic's offsets takes ReadData.
+		topics(slices.Concat(t.Inputs(), p.FormerInputs), "ReadData"),
+		topics([]string{manifest}, "ReadData", "WriteData"),
+		topics(changelogs(t, p.FormerStores), "DeleteTopic"),
+		group(t.App),
 		transactions(manifest, t.App+":*"),
 	}
 }

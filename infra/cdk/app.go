@@ -1,4 +1,4 @@
-// Package cdk deploys a Wadi app with the AWS CDK: its Lambda function, its
+// Package cdk deploys a Wadi app with the AWS CDK: its Lambda functions, its
 // coordinator on Fargate, a bucket for snapshots, alarms and a dashboard.
 package cdk
 
@@ -24,6 +24,8 @@ type App struct {
 	// Function runs the handlers. Use it, or its Role, to grant what they need.
 	Function awslambda.Function
 	Role     awsiam.IRole
+	// Reader and Operator serve the wadi command and queries. See [App.GrantRead] and [App.GrantOperate].
+	Reader, Operator awslambda.Function
 	// Coordinator leases tasks to the function.
 	Coordinator awsecs.FargateService
 	// Bucket holds snapshots. It outlives the stack.

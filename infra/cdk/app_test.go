@@ -18,6 +18,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsecr"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsecs"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssecretsmanager"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
@@ -166,7 +167,7 @@ func TestEveryOption(t *testing.T) {
 	awssqs.NewQueue(stack, new("Queue"), nil).GrantSendMessages(app.Function)
 	x := synth(t, stack)
 
-	x.has("AWS::Lambda::Function", object{"TenancyConfig": assertions.Match_Absent(), "Environment": object{"Variables": object{
+	x.has("AWS::Lambda::Function", object{"FunctionName": assertions.Match_Absent(), "TenancyConfig": assertions.Match_Absent(), "Environment": object{"Variables": object{
 		"STEP": "2", "DATABASE": secretARN("database"), "WADI_KAFKA_AUTH": "scram-sha-512", "WADI_KAFKA_SECRET": secretARN("login"),
 		"WADI_KAFKA_CA_SECRET": secretARN("ca"), "WADI_REGISTRY_URL": props.Registry.URL, "WADI_REGISTRY_SECRET": secretARN("registry"),
 	}}})
@@ -180,7 +181,7 @@ func TestEveryOption(t *testing.T) {
 	x.mentions("AWS::ECS::TaskDefinition", false, "STEP", "database", "registry", "fetch", "public.ecr.aws")
 	x.mentions("AWS::IAM::Policy", true, "sqs:SendMessage")
 	x.mentions("AWS::IAM::Policy", false, "kafka-cluster:")
-	for name, want := range map[string]int{"login": 2, "ca": 2, "registry": 1, "database": 1} {
+	for name, want := range map[string]int{"login": 4, "ca": 4, "registry": 2, "database": 1} {
 		if got := strings.Count(x.text("AWS::IAM::Policy"), secretARN(name)); got != want {
 			t.Errorf("%d roles may read the %s secret, want %d", got, name, want)
 		}
@@ -195,6 +196,7 @@ func TestEveryOption(t *testing.T) {
 func TestMSKPoliciesNameExactlyTheAppsResources(t *testing.T) {
 	stack, props := newStack("Stack")
 	props.Topics, props.FormerStores = map[string]string{"words": "prod.words"}, []string{"tallies"}
+	props.FormerInputs = []string{"prod.old"}
 	add(t, stack, "App", props)
 
 	var got []string
@@ -205,12 +207,50 @@ func TestMSKPoliciesNameExactlyTheAppsResources(t *testing.T) {
 	want := []string{
 		"group counting",
 		"topic aliases", "topic counting-counts-changelog", "topic counting-renamed-repartition", "topic counting-tallies-changelog",
-		"topic counting-wadi", "topic prod.words", "topic totals",
+		"topic counting-wadi", "topic counting-wadi-status", "topic prod.old", "topic prod.words", "topic totals",
 		"transactional-id counting-wadi", "transactional-id counting:*", "transactional-id counting:count:*", "transactional-id counting:rename:*",
 	}
 	if got = slices.Compact(got); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
+}
+
+func TestAReaderCanChangeNothing(t *testing.T) {
+	stack, props := newStack("Stack")
+	props.Name = "counting-eu"
+	app := add(t, stack, "App", props)
+	people := &awsiam.RoleProps{AssumedBy: awsiam.NewAccountRootPrincipal()}
+	app.GrantRead(awsiam.NewRole(stack, new("Viewer"), people))
+	app.GrantOperate(awsiam.NewRole(stack, new("Admin"), people))
+	x := synth(t, stack)
+
+	named := func(policy, pattern string) []string {
+		data, _ := json.Marshal(x.FindResources(new("AWS::IAM::Policy"), object{"Properties": object{"PolicyName": assertions.Match_StringLikeRegexp(&policy)}}))
+		var found []string
+		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(string(data), -1) {
+			found = append(found, match[1])
+		}
+		return slices.Compact(slices.Sorted(slices.Values(found)))
+	}
+	const functions, actions = `"Fn::GetAtt":\["(\w+)[0-9A-F]{8}"`, `"((?:s3|lambda|kafka-cluster):\w+)"`
+	for _, c := range []struct{ policy, pattern, want string }{
+		{"^Viewer", functions, "WadiReader"},
+		{"^Viewer", actions, "lambda:InvokeFunction"},
+		{"^Admin", functions, "AppFunction WadiOperator WadiReader"},
+		{"^AppReaderRole", actions, "kafka-cluster:Connect kafka-cluster:DescribeGroup kafka-cluster:DescribeTopic " +
+			"kafka-cluster:DescribeTopicDynamicConfiguration kafka-cluster:ReadData s3:GetObject s3:ListBucket"},
+	} {
+		if got := strings.Join(named(c.policy, c.pattern), " "); got != c.want {
+			t.Errorf("%s has %q, want %q", c.policy, got, c.want)
+		}
+	}
+	for _, role := range []string{"reader", "operator"} {
+		x.has("AWS::Lambda::Function", object{
+			"FunctionName": "wadi-counting-eu-" + role, "TenancyConfig": assertions.Match_Absent(), "Environment": object{"Variables": object{"WADI_ROLE": role}},
+		})
+	}
+	x.count("AWS::Lambda::Url", 0)
+	x.count("AWS::Lambda::Permission", 0)
 }
 
 func TestARenameKeepsTheBucketAndTheClaim(t *testing.T) {
@@ -223,6 +263,11 @@ func TestARenameKeepsTheBucketAndTheClaim(t *testing.T) {
 	for _, kind := range []string{"AWS::S3::Bucket", "AWS::S3::BucketPolicy", "AWS::EC2::VPCEndpoint"} {
 		if before.text(kind) != after.text(kind) {
 			t.Errorf("a rename changes %s to %s", before.text(kind), after.text(kind))
+		}
+	}
+	for id, function := range *before.FindResources(new("AWS::Lambda::Function"), object{"Properties": object{"FunctionName": assertions.Match_AnyValue()}}) {
+		if (*after.FindResources(new("AWS::Lambda::Function"), nil))[id] == nil {
+			t.Errorf("a rename would create a second %v", (*function)["Properties"].(object)["FunctionName"])
 		}
 	}
 	claim := before.setting("WADI_DEPLOYMENT")

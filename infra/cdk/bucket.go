@@ -9,12 +9,14 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 )
 
-// bucketID is the bucket's logical id. It comes from the application id alone,
-// so that a construct that is renamed, or moved within its stack, keeps its snapshots.
-func bucketID(app string) string {
-	sum := sha256.Sum256([]byte(app))
-	return fmt.Sprintf("WadiSnapshots%X", sum[:4])
+// stableID returns a logical id that comes from a name alone, so that a
+// construct that is renamed, or moved within its stack, keeps the resource.
+func stableID(kind, name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return fmt.Sprintf("Wadi%s%X", kind, sum[:4])
 }
+
+func bucketID(app string) string { return stableID("Snapshots", app) }
 
 // checkUnique refuses a second app with one id in a stack: the two would pass for one deployment.
 func checkUnique(scope constructs.Construct, app string) error {
@@ -37,7 +39,5 @@ func (a *App) addBucket() {
 	a.Bucket.Node().DefaultChild().(awscdk.CfnResource).OverrideLogicalId(&id)
 	// A bucket takes one policy, so a new one could not be created beside the old.
 	a.Bucket.Policy().Node().DefaultChild().(awscdk.CfnResource).OverrideLogicalId(new(id + "Policy"))
-	awscdk.NewCfnOutput(a.Construct, new("SnapshotBucket"), &awscdk.CfnOutputProps{
-		Value: a.Bucket.BucketName(), Description: new("WADI_BUCKET, for wadi reset and wadi drop"),
-	})
+	awscdk.NewCfnOutput(a.Construct, new("SnapshotBucket"), &awscdk.CfnOutputProps{Value: a.Bucket.BucketName()})
 }

@@ -57,6 +57,12 @@ func (p Props) check() error {
 	for _, store := range p.FormerStores {
 		m.name("FormerStores", "store", store)
 	}
+	for _, topic := range p.FormerInputs {
+		m.name("FormerInputs", "topic", topic)
+	}
+	if p.Name != p.AppID {
+		m.name("Name", "deployment", p.Name)
+	}
 	m.unless(p.Registry.Secret == nil || p.Registry.URL != "", "Registry.Secret is set, so set Registry.URL too")
 	m.unless(128 <= p.MemoryMB && p.MemoryMB <= 10240, "MemoryMB is %d: set it from 128 to 10240", p.MemoryMB)
 	m.unless(512 <= p.DiskMB && p.DiskMB <= 10240, "DiskMB is %d: set it from 512 to 10240", p.DiskMB)

@@ -21,7 +21,7 @@ var setByProp = map[string]string{
 	"WADI_REGISTRY_URL": "Registry", "WADI_REGISTRY_SECRET": "Registry",
 	"WADI_DISK_MB": "DiskMB", "WADI_FUNCTION_TIMEOUT": "Timeout", "WADI_LEASE_TIME": "Timeout",
 	"WADI_MAX_CONCURRENCY": "MaxConcurrency", "WADI_MAX_DELAY": "MaxDelay", "WADI_TENANT_ROUTING": "NoTenantIsolation",
-	"WADI_BUCKET": "", "WADI_S3_ENDPOINT": "", "WADI_FUNCTION": "", "WADI_DEPLOYMENT": "", "WADI_METRICS_EVERY": "", "WADI_METRICS_NAMESPACE": "",
+	"WADI_ROLE": "", "WADI_BUCKET": "", "WADI_S3_ENDPOINT": "", "WADI_FUNCTION": "", "WADI_DEPLOYMENT": "", "WADI_METRICS_EVERY": "", "WADI_METRICS_NAMESPACE": "",
 }
 
 func isSetting(name string) bool { return strings.HasPrefix(name, "WADI_") }

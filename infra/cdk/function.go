@@ -6,14 +6,13 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
 )
 
-// addFunction returns the function's revision, which changes when its code or topology does.
+// addFunction adds the worker, the reader and the operator. It returns the worker's revision, which changes when its code or topology does.
 func (a *App) addFunction(program asset) (revision string) {
 	log := a.addLogGroup("FunctionLog")
-	a.Role = awsiam.NewRole(a.Construct, new("FunctionRole"), &awsiam.RoleProps{AssumedBy: awsiam.NewServicePrincipal(new("lambda.amazonaws.com"), nil)})
-	log.GrantWrite(a.Role)
-	grantNetworkInterfaces(a.Role)
+	a.Role = a.addFunctionRole("FunctionRole", log)
 	a.grantSnapshots(a.Role)
 	a.grantKafka(a.Role, functionAccess(a.topology, a.props.FormerStores))
 	variables := a.functionEnvironment()
@@ -44,5 +43,14 @@ func (a *App) addFunction(program asset) (revision string) {
 		id, props.TenancyConfig = "Function", awslambda.TenancyConfig_PER_TENANT()
 	}
 	a.Function = awslambda.NewFunction(a.Construct, &id, props)
+	a.addControl(*props, log)
 	return program.sha256 + "-" + a.topology.Fingerprint()
+}
+
+// addFunctionRole returns a role with what Lambda itself needs.
+func (a *App) addFunctionRole(id string, log awslogs.ILogGroup) awsiam.IRole {
+	role := awsiam.NewRole(a.Construct, &id, &awsiam.RoleProps{AssumedBy: awsiam.NewServicePrincipal(new("lambda.amazonaws.com"), nil)})
+	log.GrantWrite(role)
+	grantNetworkInterfaces(role)
+	return role
 }

@@ -22,8 +22,11 @@ func TestCdkNagFindsOnlyWhatHasAReason(t *testing.T) {
 		cdknag.NagSuppressions_AddResourceSuppressions(on, &[]*cdknag.NagPackSuppression{suppression}, new(true))
 	}
 	task := app.Coordinator.TaskDefinition()
-	suppress(app.Role, "IAM5", "Lambda requires its network interface actions on every resource.", `/^Resource::\*$/`)
-	suppress(app.Role, "IAM5", "Snapshots are named at run time, under the app's prefix.", `/^Resource::<WadiSnapshots\w+\.Arn>\/counting\/\*$/`)
+	for _, role := range []constructs.IConstruct{app.Role, app.Reader.Role(), app.Operator.Role()} {
+		suppress(role, "IAM5", "Lambda requires its network interface actions on every resource.", `/^Resource::\*$/`)
+		suppress(role, "IAM5", "Snapshots are named at run time, under the app's prefix.", `/^Resource::<WadiSnapshots\w+\.Arn>\/counting\/\*$/`)
+	}
+	suppress(app.Operator.Role(), "IAM5", "A repair fences the stages of earlier deploys, which synth cannot know.", `/transactional-id\/.*\/counting:\*$/`)
 	suppress(app.Role, "IAM5", "A transactional id ends in a partition number, which synth cannot know.", `/transactional-id\/.*\/counting:(count|rename):\*$/`)
 	suppress(task, "IAM5", "The coordinator fences the stages of earlier deploys, which synth cannot know.", `/transactional-id\/.*\/counting:\*$/`)
 	suppress(task, "ECS2", "The variables hold settings and the ARNs of secrets, never a secret.")

@@ -22,6 +22,10 @@ type Props struct {
 	Vpc     awsec2.IVpc
 	Cluster Cluster
 
+	// Name is what the wadi command and the query client call the app. It must be unique
+	// in the account and Region, as two functions are named after it. The default is AppID.
+	Name string
+
 	// Subnets hold the function and the coordinator. The default is the VPC's private subnets.
 	Subnets *awsec2.SubnetSelection
 	// S3Endpoint is required for a VPC that the CDK app does not define.
@@ -29,9 +33,12 @@ type Props struct {
 
 	// Topics maps topic names in the code to names in Kafka.
 	Topics map[string]string
-	// FormerStores lists the first name of each store that was since renamed.
+	// FormerStores lists the first name of each store that was since renamed, or removed and not yet dropped.
 	// Its changelog topic keeps that name, which MSK's IAM policies must allow.
 	FormerStores []string
+	// FormerInputs lists the topics that the app no longer reads, by their names in Kafka.
+	// wadi reset moves their offsets too, which MSK's IAM policies must allow.
+	FormerInputs []string
 	// Environment holds the function's variables. Those that start with WADI_ are
 	// Wadi's settings, and go to the coordinator too.
 	Environment map[string]string
@@ -137,6 +144,7 @@ const (
 )
 
 func (p Props) withDefaults() Props {
+	p.Name = cmp.Or(p.Name, p.AppID)
 	p.MemoryMB = cmp.Or(p.MemoryMB, 1769)
 	p.DiskMB = cmp.Or(p.DiskMB, 10240)
 	p.Timeout = cmp.Or(p.Timeout, 2*time.Minute)

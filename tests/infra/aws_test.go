@@ -17,6 +17,9 @@ import (
 
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
+
+	"github.com/wadi-streams/wadi/internal/control"
+	"github.com/wadi-streams/wadi/local"
 )
 
 // A cloud is the one endpoint through which the programs reach AWS. It notes the permission that each call takes.
@@ -27,7 +30,9 @@ type cloud struct {
 	objects *s3mem.Backend
 	s3      http.Handler
 	secrets map[string]string
-	lambda  atomic.Pointer[url.URL]
+	runner  atomic.Pointer[local.Runner]
+	// slowDeletes makes a repair last long enough to tell of its progress.
+	slowDeletes atomic.Bool
 }
 
 func startCloud(t *testing.T, l *ledger, secrets map[string]string) *cloud {
@@ -64,8 +69,8 @@ func (c *cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		c.noteS3(role, r)
 		c.s3.ServeHTTP(w, r)
 	case service == "lambda" && invoked != nil:
-		c.ledger.add(role, "lambda:InvokeFunction", strings.TrimSuffix(functionARN, functionName)+invoked[1])
-		httputil.NewSingleHostReverseProxy(c.lambda.Load()).ServeHTTP(w, r)
+		c.ledger.add(role, "lambda:InvokeFunction", functionPrefix+invoked[1])
+		c.invoke(w, r, invoked[1])
 	case r.Header.Get("X-Amz-Target") == "secretsmanager.GetSecretValue":
 		var request struct{ SecretID string }
 		_ = json.NewDecoder(r.Body).Decode(&request) // No policy allows an empty id.
@@ -76,12 +81,30 @@ func (c *cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+func (c *cloud) invoke(w http.ResponseWriter, r *http.Request, function string) {
+	runner := c.runner.Load()
+	if function == functionName {
+		address, _ := url.Parse(runner.Lambda.URL())
+		httputil.NewSingleHostReverseProxy(address).ServeHTTP(w, r)
+		return
+	}
+	payload, _ := io.ReadAll(r.Body)
+	answer, err := runner.Control().Invoke(r.Context(), control.Role(function[strings.LastIndexByte(function, '-')+1:]), payload)
+	if err != nil && r.Context().Err() == nil {
+		c.t.Error(err)
+	}
+	_, _ = w.Write(answer)
+}
+
 func (c *cloud) noteS3(role string, r *http.Request) {
 	resource, query := "arn:aws:s3:::"+strings.Trim(r.URL.Path, "/"), r.URL.Query()
 	switch operation := query.Get("x-id"); {
 	case query.Has("list-type"):
 		c.ledger.add(role, "s3:ListBucket", resource)
 	case query.Has("delete"):
+		if c.slowDeletes.Swap(false) {
+			time.Sleep(2 * time.Second)
+		}
 		body, _ := io.ReadAll(r.Body) // A request that was cut deletes nothing.
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		var doomed gofakes3.DeleteRequest

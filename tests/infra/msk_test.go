@@ -2,6 +2,7 @@ package infra
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/tls"
 	"encoding/binary"
 	"encoding/json"
@@ -147,7 +148,11 @@ func (c *mskConn) noteNeeds(request kmsg.Request) {
 	}
 	topic := func(action, name string, id [16]byte) {
 		if name == "" {
-			name = c.cluster.TopicIDInfo(id).Topic
+			info := c.cluster.TopicIDInfo(id)
+			if info == nil {
+				return // It has been deleted.
+			}
+			name = info.Topic
 		}
 		need(action, "topic", name)
 	}
@@ -178,7 +183,9 @@ func (c *mskConn) noteNeeds(request kmsg.Request) {
 			topic("ReadData", t.Topic, t.TopicID)
 		}
 	case *kmsg.ProduceRequest:
-		transaction(*r.TransactionID)
+		if r.TransactionID != nil {
+			transaction(*r.TransactionID)
+		}
 		for _, t := range r.Topics {
 			topic("WriteData", t.Topic, t.TopicID)
 		}
@@ -189,6 +196,14 @@ func (c *mskConn) noteNeeds(request kmsg.Request) {
 	case *kmsg.DeleteRecordsRequest:
 		for _, t := range r.Topics {
 			need("DeleteTopic", "topic", t.Topic)
+		}
+	case *kmsg.DeleteTopicsRequest:
+		for _, t := range r.Topics {
+			topic("DeleteTopic", *cmp.Or(t.Topic, new("")), t.TopicID)
+		}
+	case *kmsg.DescribeGroupsRequest:
+		for _, group := range r.Groups {
+			need("DescribeGroup", "group", group)
 		}
 	case *kmsg.DescribeConfigsRequest:
 		for _, resource := range r.Resources {

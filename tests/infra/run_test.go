@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 	"syscall"
 	"testing"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/wadi-streams/wadi"
@@ -25,6 +25,7 @@ var (
 	words   = wadi.NewTopic("words", codec.String(), codec.String())
 	aliases = wadi.NewTopic("aliases", codec.String(), codec.String())
 	totals  = wadi.NewTopic("totals", codec.String(), codec.Int64())
+	renamed = wadi.NewTopic("counting.prod-renamed-repartition", codec.String(), codec.String())
 )
 
 // The programs get nothing but what the template gives them, and may do nothing but what its policies allow.
@@ -70,6 +71,7 @@ func TestTheTemplateRuns(t *testing.T) {
 	if !d.healthy() {
 		t.Error("a halt fails the health check, though no restart would mend it")
 	}
+	d.operate(app)
 	stop()
 
 	d.checkPolicies(slices.DeleteFunc(d.ledger.all(), func(p permission) bool { return p.role == "earlier" }))
@@ -82,20 +84,24 @@ type deployment struct {
 	ledger  *ledger
 	cloud   *cloud
 	brokers string
-	lambda  struct {
-		Role, Handler       string
-		MemorySize, Timeout int
-		Code                struct{ S3Bucket, S3Key string }
-		Environment         struct{ Variables map[string]string }
-		TenancyConfig       struct{ TenantIsolationMode string }
-	}
-	task struct {
+	// lambda is the worker, and lambdas holds every function by its WADI_ROLE.
+	lambda  lambdaFunction
+	lambdas map[string]lambdaFunction
+	task    struct {
 		TaskRoleArn          string
 		ContainerDefinitions []container
 	}
 	// here stands in for the task's volume and its network.
 	here *strings.Replacer
 	log  string
+}
+
+type lambdaFunction struct {
+	Role, Handler       string
+	MemorySize, Timeout int
+	Code                struct{ S3Bucket, S3Key string }
+	Environment         struct{ Variables map[string]string }
+	TenancyConfig       struct{ TenantIsolationMode string }
 }
 
 type container struct {
@@ -117,7 +123,11 @@ func deploy(t *testing.T) *deployment {
 	cluster := startMSK(t, d.ledger)
 	d.brokers, d.cloud = cluster.ListenAddrs()[0], startCloud(t, d.ledger, map[string]string{caSecret: cluster.ca})
 	d.stack = loadStack(t, out, "Fixture", map[string]string{"Brokers": d.brokers, "ClusterARN": clusterARN, "CASecret": caSecret})
-	must(t, json.Unmarshal(only[json.RawMessage](d.stack, "AWS::Lambda::Function"), &d.lambda))
+	d.lambdas = map[string]lambdaFunction{}
+	for _, function := range all[lambdaFunction](d.stack, "AWS::Lambda::Function") {
+		d.lambdas[function.Environment.Variables["WADI_ROLE"]] = function
+	}
+	d.lambda = d.lambdas[""]
 	must(t, json.Unmarshal(only[json.RawMessage](d.stack, "AWS::ECS::TaskDefinition"), &d.task))
 	d.here = strings.NewReplacer(d.container("coordinator").MountPoints[0].ContainerPath+"/", t.TempDir()+"/", "127.0.0.1:8080", freeAddress(t))
 	d.fillS3()
@@ -167,12 +177,19 @@ func (d *deployment) hasUsed(role, action string) bool {
 
 // function returns the function's asset, to be run with the template's settings in place of the runner's.
 func (d *deployment) function(role string, more ...string) local.Function {
-	prefix := []string{"sh", "-c", `unset $(env | grep -o '^WADI_[A-Z0-9_]*'); exec env "$@"`, "sh"}
-	for name, value := range d.lambda.Environment.Variables {
-		prefix = append(prefix, name+"="+value)
+	script := `role=${WADI_ROLE#worker}; unset $(env | grep -o '^WADI_[A-Z0-9_]*'); case $role in `
+	for kind, function := range d.lambdas {
+		variables := d.cloud.environ(roleOf(function.Role))
+		if kind == "" {
+			variables = append(d.cloud.environ(role), more...)
+		}
+		for name, value := range function.Environment.Variables {
+			variables = append(variables, name+"="+value)
+		}
+		script += fmt.Sprintf(`%q) exec env %s "$@";; `, kind, shellescape.QuoteCommand(variables))
 	}
 	program := filepath.Join(d.asset(d.lambda.Code.S3Bucket, d.lambda.Code.S3Key), "bootstrap")
-	return local.Binary(program, slices.Concat(prefix, d.cloud.environ(role), more)...)
+	return local.Binary(program, "sh", "-c", script+"esac", "sh")
 }
 
 // startFunction sets the emulator by the function's properties, and leaves the variables to agree with them or not.
@@ -183,9 +200,7 @@ func (d *deployment) startFunction(function local.Function) *local.Test {
 		fmt.Sprintf("WADI_FUNCTION_TIMEOUT=%ds", d.lambda.Timeout),
 		fmt.Sprintf("WADI_TENANT_ROUTING=%t", d.lambda.TenancyConfig.TenantIsolationMode == "PER_TENANT"),
 	))
-	address, err := url.Parse(app.Lambda.URL())
-	must(d.t, err)
-	d.cloud.lambda.Store(address)
+	d.cloud.runner.Store(app.Runner)
 	return app
 }
 

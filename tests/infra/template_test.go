@@ -1,6 +1,7 @@
 package infra
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -13,9 +14,9 @@ import (
 const (
 	account = "123456789012"
 	region  = "us-east-1"
-	// functionName is the name under which the local runner serves the function.
-	functionName = "local"
-	functionARN  = "arn:aws:lambda:" + region + ":" + account + ":function:" + functionName
+	// functionName is the name under which the local runner serves the worker.
+	functionName   = "local"
+	functionPrefix = "arn:aws:lambda:" + region + ":" + account + ":function:"
 )
 
 // A stack is a synthesized template, with its references filled in as CloudFormation would fill them.
@@ -27,6 +28,7 @@ type stack struct {
 		Type       string
 		Properties map[string]any
 	}
+	Outputs map[string]struct{ Value any }
 	// Files holds the assets.
 	Files map[string]struct {
 		Source       struct{ Path, Packaging string }
@@ -46,7 +48,8 @@ func loadStack(t *testing.T, dir, name string, parameters map[string]string) *st
 		s.refs[id], s.refs[id+".Arn"] = id, "arn:of:"+id
 		switch resource.Type {
 		case "AWS::Lambda::Function":
-			s.refs[id], s.refs[id+".Arn"] = functionName, functionARN
+			name, _ := resource.Properties["FunctionName"].(string)
+			s.refs[id], s.refs[id+".Arn"] = cmp.Or(name, functionName), functionPrefix+cmp.Or(name, functionName)
 		case "AWS::S3::Bucket":
 			s.refs[id], s.refs[id+".Arn"] = strings.ToLower(id), "arn:aws:s3:::"+strings.ToLower(id)
 		}
@@ -76,6 +79,27 @@ func only[T any](s *stack, kind string) T {
 		s.t.Fatalf("the template has %d of %s, want one", len(found), kind)
 	}
 	return found[0]
+}
+
+// idOf returns the logical id of a construct at the top of the stack.
+func (s *stack) idOf(name string) string {
+	for id := range s.Resources {
+		if strings.HasPrefix(id, name) && len(id) == len(name)+8 {
+			return id
+		}
+	}
+	s.t.Fatalf("the template has no %s", name)
+	return ""
+}
+
+func (s *stack) output(name string) string {
+	for id, output := range s.Outputs {
+		if strings.Contains(id, name) {
+			return s.resolve(output.Value).(string)
+		}
+	}
+	s.t.Fatalf("the template has no output %s", name)
+	return ""
 }
 
 func (s *stack) resolve(value any) any {

@@ -1,0 +1,66 @@
+package infra
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/wadi-streams/wadi"
+	"github.com/wadi-streams/wadi/local"
+)
+
+// operate runs the wadi command as from a laptop, which has a role's credentials and knows nothing else.
+// The app must be halted at the first of three poisoned records.
+func (d *deployment) operate(app *local.Test) {
+	t := d.t
+	program := filepath.Join(t.TempDir(), "wadi")
+	run(t, repository(t, "."), "go", "build", "-o", program, "./cmd/wadi")
+	as := func(role, line string) string {
+		t.Helper()
+		cmd := exec.CommandContext(t.Context(), program, strings.Fields(line)[1:]...)
+		cmd.Env = append(d.cloud.environ(d.idOf(role)), "HOME="+os.TempDir())
+		output, err := cmd.CombinedOutput()
+		if err != nil && (cmd.ProcessState.ExitCode() != 4 || !strings.HasPrefix(line, "wadi status")) {
+			t.Fatal(errors.Join(err, errors.New(line+": "+string(output))))
+		}
+		return string(output)
+	}
+	status := d.output("Status")
+	aim := strings.TrimPrefix(status, "wadi status")
+	await := func(text string) (shown string) {
+		t.Helper()
+		eventually(t, "the status has "+text, func() bool { shown = as("Viewer", status); return strings.Contains(shown, text) })
+		return shown
+	}
+
+	as("Admin", "wadi doctor"+aim)
+	_, skip, _ := strings.Cut(await("is halted"), "\n    wadi skip")
+	skip, _, _ = strings.Cut("wadi skip"+skip, "\n")
+	as("Viewer", skip+" --dry-run")
+	as("Admin", skip)
+	await("Lag 2")
+
+	// A query opens a snapshot only for a long changelog.
+	var many []wadi.Record[string, string]
+	for i := range 24_000 {
+		many = append(many, wadi.Record[string, string]{Key: strconv.Itoa(i)})
+	}
+	local.SendRecords(app, words, many...)
+	eventually(t, "a query has read a snapshot", func() bool {
+		as("Viewer", "wadi scan counts --limit 1"+aim)
+		return d.hasUsed(roleOf(d.lambdas["reader"].Role), "s3:GetObject")
+	})
+
+	as("Admin", "wadi pause"+aim)
+	d.cloud.slowDeletes.Store(true)
+	if shown := as("Admin", "wadi reset --yes --to-time now"+aim); !strings.Contains(shown, "Done.") {
+		t.Errorf("reset printed %s", shown)
+	}
+	local.Send(app, renamed, "late", "")
+	await("4 paused. Lag 1,")
+	as("Admin", "wadi resume"+aim)
+	await("4 idle")
+}
