@@ -17,11 +17,11 @@ type series struct {
 	// Pebble has no slot from this time on that the series lacks.
 	coveredFrom int64
 	// Most keys are short and have few slots, and so take one allocation.
-	first  [2]row
+	first  [3]row
 	inline [16]byte
 }
 
-const seriesOverhead = 136
+const seriesOverhead = 152
 
 // split parts a key into that of its series, and the time that orders it there.
 func (c *cache) split(key string) (of string, at int64) {

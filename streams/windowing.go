@@ -52,6 +52,7 @@ func aggregateWindows[K, V, A any](from WindowedStream[K, V], step, name string,
 			return nil
 		}
 		a := arrival[K, V, A]{windowing: w, call: call, key: e.key.Value, value: e.value.Value, time: e.time}
+		moves := e.time > *call.Clock(w.clock)
 		a.open = call.Advance(w.clock, e.time) - w.lifetime() + 1
 		if a.raw, err = w.store.Key(call, a.key); err == nil {
 			err = a.place()
@@ -63,7 +64,9 @@ func aggregateWindows[K, V, A any](from WindowedStream[K, V], step, name string,
 		if err != nil || finals == nil {
 			return err
 		}
-		finals.saw(call)
+		if finals.saw(call); !moves {
+			return nil // No window has closed.
+		}
 		return finals.open(call)
 	})
 	return Windowed[K, A]{w.results, s.keys, values, w.Windows}
