@@ -13,12 +13,14 @@ type entry struct {
 	// value is nil if the key is absent.
 	value []byte
 	time  int64
+	// queued is the entry's place in its timeline's queue, from 1, or 0.
+	queued int32
 	flags
 	// listed means that Pebble's index of times has a row for the entry as it is.
 	listed bool
 	// inline holds the key, and after it the value, where they fit. A lookup is
 	// mostly cache misses, and this spares it two of four.
-	inline [42]byte
+	inline [38]byte
 }
 
 type flags struct {

@@ -119,6 +119,7 @@ func (t *timeline) load(loaded []*entry, r row) ([]*entry, error) {
 // unsavedRows returns what Pebble's index lacks.
 func (t *timeline) unsavedRows() run {
 	changes := run{changelog: t.prefix()}
+	t.order()
 	t.rows.Ascend(func(r row) bool {
 		if !r.listed {
 			key := view(t.encode(r))

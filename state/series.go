@@ -101,11 +101,10 @@ func (c *cache) forgetSlot(e *entry) {
 	}
 }
 
-// Slots appends the windows or sessions of a key that are ordered from one time to another,
-// both included and neither negative. Their bytes are valid until the store next changes.
-func (s *Store) Slots(into []program.Entry, key []byte, from, to int64) ([]program.Entry, error) {
+// Slots appends the windows or sessions of a key that lie in a period. Their bytes are valid until the store next changes.
+func (s *Store) Slots(into []program.Entry, key []byte, in program.Period) ([]program.Entry, error) {
 	if !s.whole {
-		if err := s.loadSlots(key, from, to); err != nil {
+		if err := s.loadSlots(key, in); err != nil {
 			return nil, err
 		}
 	}
@@ -113,9 +112,9 @@ func (s *Store) Slots(into []program.Entry, key []byte, from, to int64) ([]progr
 	if found == nil {
 		return into, nil
 	}
-	first, _ := found.search(from, "")
+	first, _ := found.search(in.From, "")
 	for _, slot := range found.slots[first:] {
-		if slot.at > to {
+		if slot.at > in.To {
 			break
 		}
 		if slot.value != nil {
@@ -125,9 +124,10 @@ func (s *Store) Slots(into []program.Entry, key []byte, from, to int64) ([]progr
 	return into, nil
 }
 
-func (s *Store) loadSlots(key []byte, from, to int64) error {
+func (s *Store) loadSlots(key []byte, in program.Period) error {
 	found := s.seriesFor(view(key))
-	if to = min(to, found.coveredFrom-1); from > to {
+	from, to := in.From, min(in.To, found.coveredFrom-1)
+	if from > to {
 		return nil
 	}
 	bound := func(at int64) []byte { return binary.BigEndian.AppendUint64(slices.Clip(key), uint64(at)) }
@@ -141,7 +141,7 @@ func (s *Store) loadSlots(key []byte, from, to int64) error {
 			err = s.adoptAt(rows)
 		}
 	}
-	if err = errors.Join(err, s.state.disk.failed(rows.Close())); err == nil && to == found.coveredFrom-1 {
+	if err = errors.Join(err, s.state.disk.failed(rows.Close())); err == nil && (in.ToEnd || to == found.coveredFrom-1) {
 		found.coveredFrom = from
 	}
 	return err

@@ -71,7 +71,7 @@ func BenchmarkJoin(b *testing.B) {
 	var err error
 	for now := int64(0); b.Loop(); now++ {
 		of := keys[now%int64(len(keys))]
-		slots, err = store.Slots(slots[:0], of, max(0, now-retention), program.Never)
+		slots, err = store.Slots(slots[:0], of, program.Period{From: max(0, now-retention), To: now, ToEnd: true})
 		must(b, err)
 		key = append(binary.BigEndian.AppendUint64(append(key[:0], of...), uint64(now)), 0, 0, 0, 0)
 		must(b, store.Put(key, value, now))

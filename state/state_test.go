@@ -111,14 +111,14 @@ func (m *storeMachine) Slots(t *rapid.T) {
 		t.Skip("no windows")
 	}
 	of, from := someKey.Draw(t, "key"), rapid.Int64Range(0, 4).Draw(t, "from")
-	to := rapid.SampledFrom([]int64{0, 2, 3, program.Never}).Draw(t, "to")
+	to := rapid.SampledFrom([]int64{0, 2, 3, 4}).Draw(t, "to")
 	var want, got []string
 	for _, key := range slices.Sorted(maps.Keys(m.now)) {
 		if key[:len(key)-m.store.suffix] == of && m.at(key) >= from && m.at(key) <= to {
 			want = append(want, key, m.now[key])
 		}
 	}
-	slots, err := m.store.Slots(nil, []byte(of), from, to)
+	slots, err := m.store.Slots(nil, []byte(of), program.Period{From: from, To: to, ToEnd: to == 4})
 	ok(t, err)
 	for _, slot := range slots {
 		got = append(got, string(slot.Key), string(slot.Value))

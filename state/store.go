@@ -63,6 +63,7 @@ func (s *Store) clear(whole bool) {
 	s.cache, s.changed = newCache(s.Layout.KeySuffix(), whole), nil
 	if s.timeline != nil {
 		s.timeline.rows.Clear(false)
+		s.timeline.queue = queue{}
 		s.timeline.lose()
 	}
 }

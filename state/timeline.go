@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math"
+	"slices"
+	"strings"
 
 	"github.com/google/btree"
 
@@ -23,8 +25,9 @@ var beginning = &entry{}
 // A timeline orders a store's entries by time. It has no changelog: replay derives it.
 type timeline struct {
 	store *Store
-	// rows holds the cached entries that have values. The others are found through the index.
+	// rows and queue hold the cached entries that have values. The others are found through the index.
 	rows  *btree.BTreeG[row]
+	queue queue
 	index index
 	// earliest is the first row's time, if exact.
 	earliest int64
@@ -66,15 +69,17 @@ func (t *timeline) tiebreak(key string) string {
 	return ""
 }
 
-func (t *timeline) less(a, b row) bool {
+func (t *timeline) compare(a, b row) int {
 	if a.at != b.at {
-		return a.at < b.at
+		return cmp.Compare(a.at, b.at)
 	}
-	if t.store.Layout == topology.Session {
-		return cmp.Or(cmp.Compare(t.tiebreak(a.key), t.tiebreak(b.key)), cmp.Compare(a.key, b.key)) < 0
+	if a, b := t.tiebreak(a.key), t.tiebreak(b.key); a != b {
+		return strings.Compare(a, b)
 	}
-	return a.key < b.key
+	return strings.Compare(a.key, b.key)
 }
+
+func (t *timeline) less(a, b row) bool { return t.compare(a, b) < 0 }
 
 // move keeps the rows in step with an entry that is about to be given a value.
 func (t *timeline) move(e *entry, value []byte, time int64) {
@@ -88,21 +93,41 @@ func (t *timeline) move(e *entry, value []byte, time int64) {
 		if e.listed || (timedKey && !e.unsaved) {
 			t.unlist(was)
 		}
-		// Most entries go in their turn, and need no search.
-		if first, _ := t.rows.Min(); first.entry == e {
-			t.rows.DeleteMin()
-		} else {
-			t.rows.Delete(was)
-		}
+		t.remove(was)
 		t.exact = t.exact && was.at != t.earliest
 		t.disturb(was)
 	}
 	if has {
 		now := row{t.timeOf(e.key, value, time), e}
-		t.rows.ReplaceOrInsert(now)
+		if e.dirty {
+			t.queue.add(now)
+		} else {
+			t.rows.ReplaceOrInsert(now) // A walk may be waiting for it.
+		}
 		t.earliest = min(t.earliest, now.at)
 		t.disturb(now)
 	}
+}
+
+func (t *timeline) remove(r row) {
+	if r.queued > 0 {
+		t.queue.remove(r.entry)
+	} else if first, _ := t.rows.Min(); first.entry == r.entry {
+		t.rows.DeleteMin() // Most entries go in their turn, and need no search.
+	} else {
+		t.rows.Delete(r)
+	}
+}
+
+// order moves the queue into the rows.
+func (t *timeline) order() {
+	slices.SortFunc(t.queue.rows, t.compare)
+	for _, r := range t.queue.rows {
+		r.queued = 0
+		t.rows.ReplaceOrInsert(r)
+	}
+	clear(t.queue.rows)
+	t.queue.rows = t.queue.rows[:0]
 }
 
 // disturb notes that a row came or went, unless it only moved between Pebble and the cache.
@@ -116,9 +141,15 @@ func (t *timeline) disturb(r row) {
 func (t *timeline) walk(from row, until int64, visit func(row) (more bool)) error {
 	covered := t.index.stretchFor(from)
 	for more := true; more; {
+		if t.queue.reaches(from.at) {
+			t.order()
+		}
 		end, loaded, err := t.cover(covered, from, until)
 		if err != nil {
 			return err
+		}
+		if t.queue.reaches(until) && (end.entry == nil || t.queue.reaches(end.at)) {
+			end = row{t.queue.earliest, beginning}
 		}
 		t.rows.AscendGreaterOrEqual(from, func(r row) bool {
 			if r.at > until || (end.entry != nil && !t.less(r, end)) {

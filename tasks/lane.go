@@ -121,7 +121,7 @@ func (laneStore) Expire(int64, int64) error                    { return program.
 func (laneStore) Earliest() (int64, error)                     { return 0, program.ErrNeedsTurn }
 func (laneStore) ByTime(program.Span) ([]program.Entry, error) { return nil, program.ErrNeedsTurn }
 
-func (laneStore) Slots([]program.Entry, []byte, int64, int64) ([]program.Entry, error) {
+func (laneStore) Slots([]program.Entry, []byte, program.Period) ([]program.Entry, error) {
 	return nil, program.ErrNeedsTurn
 }
 

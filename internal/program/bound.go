@@ -18,8 +18,8 @@ type KeyValue interface {
 	// Scan covers the keys from one up to, but without, another. A nil end is unbounded.
 	Scan(from, to []byte) (Cursor, error)
 
-	// Slots appends a key's windows or sessions that are ordered from one time to another, both included.
-	Slots(into []Entry, key []byte, from, to int64) ([]Entry, error)
+	// Slots appends a key's windows or sessions that lie in a period.
+	Slots(into []Entry, key []byte, in Period) ([]Entry, error)
 	// Earliest returns the least time by which the store's layout orders an entry, or Never.
 	Earliest() (int64, error)
 	// ByTime returns copies of the entries of a span, in order of time and then key.
@@ -41,6 +41,13 @@ type Entry struct {
 type Span struct {
 	From, Until int64
 	Skip, Limit int
+}
+
+// A Period is the times from one to another, both included. From is not negative.
+type Period struct {
+	From, To int64
+	// ToEnd means that no entry is ordered after To.
+	ToEnd bool
 }
 
 // Cursor walks a store in key order.

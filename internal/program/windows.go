@@ -127,10 +127,8 @@ func (w *Windows[K, V]) Between(call *Call, key []byte, from, to int64) (held []
 	if err != nil {
 		return nil, err
 	}
-	if to >= *call.Clock(w.newest) {
-		to = Never // The store can then remember that it has seen all of them.
-	}
-	slots, err := store.Slots(call.scope.slots[:0], key, max(from, w.Horizon(call)), to)
+	newest := *call.Clock(w.newest)
+	slots, err := store.Slots(call.scope.slots[:0], key, Period{From: max(from, w.Horizon(call)), To: min(to, newest), ToEnd: to >= newest})
 	defer clear(slots)
 	if call.scope.slots = slots; len(slots) > 0 {
 		held = make([]Held[V], len(slots))
