@@ -44,7 +44,8 @@ type cache struct {
 	// whole means that a key missing from the cache is absent, whatever Pebble holds.
 	whole bool
 	// ordered holds the entries that have values, from the first scan on.
-	ordered *btree.BTreeG[*entry]
+	ordered  *btree.BTreeG[*entry]
+	reorders int
 	// These spare a Put the lookup that its Get has just made.
 	last       *entry
 	lastSeries *series
@@ -115,8 +116,10 @@ func (c *cache) fill(e *entry, value []byte) {
 	c.size += int64(cap(e.value) - cap(was))
 	if c.ordered != nil && value == nil {
 		c.ordered.Delete(e)
+		c.reorders++
 	} else if c.ordered != nil && was == nil {
 		c.ordered.ReplaceOrInsert(e)
+		c.reorders++
 	}
 }
 

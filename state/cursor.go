@@ -28,8 +28,8 @@ func (s *Store) Scan(from, to []byte) (program.Cursor, error) {
 	return c, nil
 }
 
-// A cursor merges the cache with Pebble. It seeks the cache afresh at each
-// step, since the handler may write between steps; Pebble stands still.
+// A cursor merges the cache with Pebble. The handler may write between
+// steps, and then it seeks the cache afresh; Pebble stands still.
 type cursor struct {
 	store *Store
 	// pivot is the first key wanted, or once begun, the last key given.
@@ -37,6 +37,10 @@ type cursor struct {
 	begun bool
 	to    []byte
 	disk  *pebble.Iterator
+	// ahead is the cache's next entries, as of so many of its reorders.
+	ahead    []*entry
+	room     [16]*entry
+	reorders int
 }
 
 func (c *cursor) Next() (found program.Entry, err error) {
@@ -70,17 +74,31 @@ func (c *cursor) Next() (found program.Entry, err error) {
 
 func (c *cursor) wants(key string) bool { return !c.begun || key > c.pivot.key }
 
-func (c *cursor) nextCached() (next *entry) {
-	c.store.ordered.AscendGreaterOrEqual(&c.pivot, func(e *entry) bool {
-		if c.wants(e.key) {
-			next = e
-		}
-		return next == nil
-	})
-	if next != nil && c.to != nil && next.key >= view(c.to) {
+func (c *cursor) nextCached() *entry {
+	if len(c.ahead) > 0 && !c.wants(c.ahead[0].key) {
+		c.ahead = c.ahead[1:]
+	}
+	if len(c.ahead) == 0 || c.reorders != c.store.reorders {
+		c.seekCache()
+	}
+	if len(c.ahead) == 0 || (c.to != nil && c.ahead[0].key >= view(c.to)) {
 		return nil
 	}
-	return next
+	return c.ahead[0]
+}
+
+func (c *cursor) seekCache() {
+	most := len(c.room)
+	if c.begun && c.reorders != c.store.reorders {
+		most = 1 // The handler will probably write again.
+	}
+	c.ahead, c.reorders = c.room[:0], c.store.reorders
+	c.store.ordered.AscendGreaterOrEqual(&c.pivot, func(e *entry) bool {
+		if c.wants(e.key) {
+			c.ahead = append(c.ahead, e)
+		}
+		return len(c.ahead) < most && (c.to == nil || e.key < view(c.to))
+	})
 }
 
 func (c *cursor) Close() {
