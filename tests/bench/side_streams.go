@@ -21,6 +21,9 @@ var tuned = side{name: "tuned", start: func(ctx context.Context, j job, settings
 		heap = "900m" // RocksDB takes its memory outside the heap.
 	}
 	jvm := peer.JVM{Java: os.Getenv("TUNED_JAVA"), Flags: []string{"-Xms" + heap, "-Xmx" + heap, "-XX:+UseSerialGC", "-XX:+UseTransparentHugePages", "--enable-native-access=ALL-UNNAMED"}}
+	if jvm.Java != "" {
+		jvm.Flags = append(jvm.Flags, "-XX:+IgnoreUnrecognizedVMOptions", "-Dsun.misc.unsafe.memory.access=allow")
+	}
 	settings = slices.Concat(settings, tunings[j.Case])
 	for _, more := range strings.Fields(j.trying) {
 		if strings.HasPrefix(more, "-") {
@@ -48,18 +51,18 @@ func trying(alternatives string, sides []side) (all []side) {
 }
 
 var tunings = map[string][]string{
-	"sum":         slices.Concat(inMemory, backlog),
+	"sum":         slices.Concat(byHand, backlog),
 	"wide":        slices.Concat(onDisk, backlog),
-	"json":        backlog,
-	"window":      slices.Concat(inMemory, backlog),
-	"table-join":  slices.Concat(inMemory, backlog),
-	"stream-join": slices.Concat(inMemory, backlog),
-	"rekey":       slices.Concat(inMemory, backlog),
-	"nexmark-q3":  slices.Concat(inMemory, backlog),
-	"nexmark-q5":  slices.Concat(inMemory, backlog),
-	"nexmark-q7":  slices.Concat(inMemory, backlog),
-	"nexmark-q8":  slices.Concat(inMemory, backlog),
-	"nexmark-q11": slices.Concat(inMemory, backlog),
+	"json":        slices.Concat(byHand, backlog),
+	"window":      slices.Concat(byHand, backlog),
+	"table-join":  slices.Concat(byHand, backlog),
+	"stream-join": slices.Concat(byHand, backlog),
+	"rekey":       slices.Concat(byHand, backlog),
+	"nexmark-q3":  slices.Concat(byHand, backlog),
+	"nexmark-q5":  slices.Concat(byHand, backlog),
+	"nexmark-q7":  slices.Concat(byHand, backlog),
+	"nexmark-q8":  slices.Concat(byHand, backlog),
+	"nexmark-q11": slices.Concat(byHand, backlog),
 	"latency":     slices.Concat(inMemory, prompt),
 	// From here on, prompt commits would save a tenth of a second, and take CPU from restoring and catching up.
 	"cold": slices.Concat(onDisk, bulk, quickRestore),
@@ -76,6 +79,7 @@ var (
 	onDisk  = []string{"bench.store=ROCKSDB", "rocksdb.config.setter=wadi.peer.TunedRocks"}
 	bulk    = []string{"producer.batch.size=524288", "consumer.max.poll.records=10000", "receive.buffer.bytes=-1", "send.buffer.bytes=-1"}
 	backlog = slices.Concat(bulk, []string{"commit.interval.ms=1000"})
+	byHand  = []string{"bench.store=HASH", "bench.style=BY_HAND", "bench.json=FASTJSON"}
 	// Commits come as often as Wadi's do when it has caught up, and no poll or retry outlasts one.
 	prompt       = []string{"commit.interval.ms=10", "poll.ms=2", "producer.retry.backoff.ms=2"}
 	quickRestore = []string{

@@ -31,10 +31,10 @@ public final class Nexmark {
 
     public record Bid(long auction, long bidder, long price, long time, String extra) {}
 
-    @JSONType(alphabetic = false)
+    @JSONType(orders = {"name", "city", "state"})
     public record Seller(String name, String city, String state) {}
 
-    @JSONType(alphabetic = false)
+    @JSONType(orders = {"auction", "count", "bids"})
     public record HotItem(long auction, long count, long bids) {
         HotItem hotter(HotItem other) {
             HotItem best = other.count > count || (other.count == count && other.auction < auction) ? other : this;
@@ -42,7 +42,7 @@ public final class Nexmark {
         }
     }
 
-    @JSONType(alphabetic = false)
+    @JSONType(orders = {"auction", "bidder", "price", "bids"})
     public record TopBid(long auction, long bidder, long price, long bids) {
         TopBid higher(TopBid other) {
             TopBid best = other.price > price || (other.price == price && other.auction < auction) ? other : this;
@@ -50,10 +50,10 @@ public final class Nexmark {
         }
     }
 
-    @JSONType(alphabetic = false)
+    @JSONType(orders = {"name", "auctions", "start"})
     public record Newcomer(String name, long auctions, long start) {}
 
-    @JSONType(alphabetic = false)
+    @JSONType(orders = {"start", "end", "bids"})
     public record Session(long start, long end, long bids) {}
 
     static void q3(StreamsBuilder builder, Job job) {

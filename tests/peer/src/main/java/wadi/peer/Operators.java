@@ -22,7 +22,7 @@ public final class Operators {
 
     private Operators() {}
 
-    @JSONType(alphabetic = false)
+    @JSONType(orders = {"id", "card", "merchant", "cents", "currency", "country", "status", "online", "time"})
     public record Payment(String id, String card, String merchant, long cents, String currency, String country, String status, boolean online, long time) {}
 
     static void json(StreamsBuilder builder, Job job) {
