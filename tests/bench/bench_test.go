@@ -21,6 +21,16 @@ func TestSteadyRatesLeaveOutTheWarmUp(t *testing.T) {
 	}
 }
 
+func TestWorkBetweenStagesCountsAndAStaggeredSideGetsItsLowerRate(t *testing.T) {
+	at := func(input, between, cpuSeconds int64) reading {
+		return reading{progress: progress{input, between}, usage: usage{cpu: time.Duration(cpuSeconds) * time.Second}}
+	}
+	run := []reading{at(500, 0, 3), at(1000, 0, 6), at(1000, 1000, 10)}
+	if steady, staggered := summarize(run, false)[0].value, summarize(run, true)[0].value; steady != 125 || staggered != 100 {
+		t.Errorf("got %v, and %v if staggered, want 125 and 100", steady, staggered)
+	}
+}
+
 func TestEachMetricHasItsOwnMedian(t *testing.T) {
 	got := medians([]figures{{{"a", 9}, {"b", 5}}, {{"a", 1}, {"b", 7}}, {{"a", 2}, {"b", 0}}})
 	if want := (figures{{"a", 2}, {"b", 5}}); !slices.Equal(got, want) {

@@ -85,7 +85,7 @@ func (b *bench) alternate(ctx context.Context, try trial) (results []result, _ e
 				log.Printf("%s: %v", b.name, failures[i])
 				continue
 			}
-			log.Printf("%s: %s, run %d: output right, %v", b.name, s, run, got[0])
+			log.Printf("%s: %s, run %d: output right, %v", b.name, s, run, got.brief())
 			runs[i] = append(runs[i], got)
 		}
 	}

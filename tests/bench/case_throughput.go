@@ -47,13 +47,13 @@ const (
 
 func throughputCase(w workload.Workload, n sizes, targets ...target) benchCase {
 	return benchCase{
-		name: w.Name, handler: w.Name, sides: []side{wadiSide, shipped, tuned}, targets: append(targets, atLeast(perCPU, 2, tuned)),
+		name: w.Name, handler: w.Name, sides: compared, targets: append(targets, atLeast(perCPU, 2, tuned)),
 		run: func(ctx context.Context, b *bench) ([]result, error) { return b.throughput(ctx, w, n) },
 	}
 }
 
 func withBare(c benchCase) benchCase {
-	c.sides = append(c.sides, bare)
+	c.sides = sides
 	return c
 }
 

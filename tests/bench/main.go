@@ -10,11 +10,13 @@
 //	SHRINK       for the other cases, a number that divides sizes and durations, but not rates
 //	SCALE_RATE   records a second in scale, if two JVMs on one core cannot keep up (default: 50000)
 //	COMPRESSION  what every side compresses its writes with (default: none)
-//	OUT          a file that also gets the figures, as JSON Lines
+//	OUT          a file that also gets the figures, as JSON Lines; it keeps those of other cases and sides
 //	PROFILE      a file that gets a CPU profile of Wadi's function, from its start to its end
 //	TUNED_JAVA   the java for the tuned side (default: the one on the PATH)
 //	TUNED_WITH   more name=value settings, or JVM flags, for the tuned side, to try a tuning; "a=1; a=2" tries each
 //	TMPDIR       where the broker and the processors keep their data; cold and kill write several GB
+//
+// With the arguments "report FIGURES CHART", it prints the table and the verdicts for such a file, and draws its chart.
 package main
 
 import (
@@ -35,6 +37,8 @@ import (
 var (
 	cases = slices.Concat(throughputCases, []benchCase{latency, cold, kill, scale, burst, idle, trickle, steady})
 	sides = []side{wadiSide, shipped, tuned, bare}
+	// compared are the sides of every throughput case.
+	compared = []side{wadiSide, shipped, tuned}
 )
 
 type settings struct {
@@ -54,6 +58,8 @@ func main() {
 	command := benchmark
 	if len(os.Args) > 1 && os.Args[1] == bareCommand {
 		command = func() error { return runBare(os.Args[2]) }
+	} else if len(os.Args) == 4 && os.Args[1] == reportCommand {
+		command = func() error { return report(os.Args[2], os.Args[3]) }
 	}
 	if err := command(); err != nil {
 		log.Fatal("bench: ", err)
@@ -94,8 +100,13 @@ func benchmark() (err error) {
 		results = append(results, more...)
 		failures = errors.Join(failures, printCase(os.Stdout, c, more))
 		if set.Out != "" {
-			failures = errors.Join(failures, writeLines(set.Out, results))
+			failures = errors.Join(failures, mergeLines(set.Out, more))
 		}
+	}
+	if rows := throughputRows(results); len(rows) > 1 {
+		fmt.Println()
+		printTable(os.Stdout, rows)
+		fmt.Println(meanVerdict(rows))
 	}
 	if set.Shrink > 1 || set.Records > 0 {
 		fmt.Println("\nThe runs were cut down, so these figures and verdicts do not count.")

@@ -1,12 +1,9 @@
 package main
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"slices"
 	"text/tabwriter"
 
@@ -37,6 +34,11 @@ func (f figure) String() string { return f.metric + " " + format(f.value) }
 
 // figures holds the same metrics in the same order for every run of a side in a case, the main one first.
 type figures []figure
+
+// brief is the main figure, and a JVM's share of compiling, which shows whether it had warmed up.
+func (all figures) brief() figures {
+	return slices.DeleteFunc(slices.Clone(all), func(f figure) bool { return f != all[0] && (f.metric != "jit_share" || f.value == 0) })
+}
 
 type result struct {
 	caseName, side string
@@ -99,23 +101,4 @@ func printCase(w io.Writer, c benchCase, results []result) error {
 		fmt.Fprintln(table, t.verdict(results))
 	}
 	return table.Flush()
-}
-
-// writeLines writes a line of JSON for each figure.
-func writeLines(path string, results []result) error {
-	type line struct {
-		Case   string  `json:"case"`
-		Side   string  `json:"side"`
-		Metric string  `json:"metric"`
-		Value  float64 `json:"value"`
-	}
-	var text bytes.Buffer
-	for _, r := range results {
-		for _, f := range r.figures {
-			if err := json.NewEncoder(&text).Encode(line{r.caseName, r.side, f.metric, rounded(f.value)}); err != nil {
-				return err
-			}
-		}
-	}
-	return os.WriteFile(path, text.Bytes(), 0o644)
 }

@@ -40,10 +40,14 @@ func (t target) verdict(results []result) string {
 		got, measured = got/other, measured && found
 	}
 	wish := fmt.Sprintf("%s %s %s%s", t.metric, bound, format(t.factor), unit)
+	return verdict(wish, got, measured, (t.floor && got >= t.factor) || (!t.floor && got <= t.factor))
+}
+
+func verdict(wish string, got float64, measured, met bool) string {
 	switch {
 	case !measured:
 		return "not run  " + wish
-	case t.floor && got >= t.factor, !t.floor && got <= t.factor:
+	case met:
 		return fmt.Sprintf("met      %s: it is %s", wish, format(got))
 	}
 	return fmt.Sprintf("MISSED   %s: it is %s", wish, format(got))
