@@ -18,7 +18,7 @@ DIST = wadi-$(RELEASE)-$(or $(GOOS),$(shell go env GOOS))-$(or $(GOARCH),$(shell
 .PHONY: test-infra test-construct dist
 .PHONY: speed test-peer chaos test-takeover
 .PHONY: test-page screenshot
-.PHONY: help demo test test-kafka test-broker test-secure kafka lint bench
+.PHONY: help demo test test-kafka test-broker test-secure kafka lint bench bench-report
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -80,6 +80,9 @@ lint: $(LINT) ## Run gofmt, go vet and golangci-lint
 
 bench: ## Compare with Kafka Streams (Linux, a JDK and Maven); takes CASES, SIDES, RUNS, RECORDS, SHRINK and OUT
 	go run ./tests/bench
+
+bench-report: ## Print the table for docs/performance.jsonl, which make bench OUT=... writes, and redraw docs/performance.svg
+	go run ./tests/bench report docs/performance.jsonl docs/performance.svg
 
 speed: ## Time each feature through each interface; takes BENCH (as go test's -bench) and PROFILE (a folder)
 	go test ./tests/speed -run '^$$' -bench '$(or $(value BENCH),.)' -benchtime 1x -timeout 30m -profiles '$(abspath $(PROFILE))'
