@@ -31,6 +31,15 @@ func TestWorkBetweenStagesCountsAndAStaggeredSideGetsItsLowerRate(t *testing.T) 
 	}
 }
 
+func TestThePeerIsNotChargedForCompiling(t *testing.T) {
+	at := func(input int64, cpu, jit time.Duration) reading {
+		return reading{progress: progress{input: input}, usage: usage{cpu: cpu * time.Second, jit: jit * time.Second}}
+	}
+	if got := summarize([]reading{at(400, 10, 5), at(1000, 14, 6)}, false)[0].value; got != 200 {
+		t.Errorf("got %v, want 200", got)
+	}
+}
+
 func TestEachMetricHasItsOwnMedian(t *testing.T) {
 	got := medians([]figures{{{"a", 9}, {"b", 5}}, {{"a", 1}, {"b", 7}}, {{"a", 2}, {"b", 0}}})
 	if want := (figures{{"a", 2}, {"b", 5}}); !slices.Equal(got, want) {

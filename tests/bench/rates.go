@@ -28,6 +28,7 @@ func (p progress) share(end progress) float64 {
 
 // summarize turns a run's readings into figures. The steady part begins at the first commit past
 // the warm-up. A run too short to have one before its last has only the whole run's rates.
+// What a JVM's compilers still take in the steady part is left out too, as a longer run would not have it.
 //
 // A side is staggered if its tasks commit apart and work on meanwhile. Some of its steady part's work is
 // then done before that begins, which would flatter it, so it gets the whole run's rates where those are lower.
@@ -48,7 +49,7 @@ func summarize(readings []reading, staggered bool) figures {
 		return steady / (atEnd - atWarm).Seconds()
 	}
 	return figures{
-		{perCPU, rate(warm.cpu, end.cpu)},
+		{perCPU, rate(warm.cpu-warm.jit, end.cpu-end.jit)},
 		{"records_per_s", rate(warm.elapsed, end.elapsed)},
 		{"whole_records_per_cpu_s", all / end.cpu.Seconds()},
 		{"whole_records_per_s", all / end.elapsed.Seconds()},

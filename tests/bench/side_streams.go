@@ -20,12 +20,12 @@ var tuned = side{name: "tuned", start: func(ctx context.Context, j job, settings
 	if j.Handler == "wide" {
 		heap = "900m" // RocksDB takes its memory outside the heap.
 	}
-	jvm := peer.JVM{Java: os.Getenv("TUNED_JAVA"), Flags: []string{"-Xms" + heap, "-Xmx" + heap, "-XX:+UseSerialGC", "-XX:+UseTransparentHugePages", "--enable-native-access=ALL-UNNAMED"}}
-	if jvm.Java != "" {
-		jvm.Flags = append(jvm.Flags, "-XX:+IgnoreUnrecognizedVMOptions", "-Dsun.misc.unsafe.memory.access=allow")
-	}
-	settings = slices.Concat(settings, tunings[j.Case])
-	for _, more := range strings.Fields(j.trying) {
+	jvm := peer.JVM{Java: os.Getenv("TUNED_JAVA"), Flags: []string{
+		"-Xms" + heap, "-Xmx" + heap, "-XX:+UseSerialGC", "-XX:+UseTransparentHugePages",
+		// An older JDK lacks some flags, and a newer one warns without these.
+		"-XX:+IgnoreUnrecognizedVMOptions", "--enable-native-access=ALL-UNNAMED", "--sun-misc-unsafe-memory-access=allow",
+	}}
+	for _, more := range slices.Concat(tunings[j.Case], strings.Fields(j.trying)) {
 		if strings.HasPrefix(more, "-") {
 			jvm.Flags = append(jvm.Flags, more)
 		} else {
@@ -50,20 +50,22 @@ func trying(alternatives string, sides []side) (all []side) {
 	return all
 }
 
+// tunings holds Kafka Streams' settings, JVM flags, and the choices in code that Job.java reads.
 var tunings = map[string][]string{
-	"sum":         slices.Concat(byHand, backlog),
-	"wide":        slices.Concat(onDisk, backlog),
-	"json":        slices.Concat(byHand, backlog),
-	"window":      slices.Concat(byHand, backlog),
-	"table-join":  slices.Concat(byHand, backlog),
-	"stream-join": slices.Concat(byHand, backlog),
-	"rekey":       slices.Concat(byHand, backlog),
-	"nexmark-q3":  slices.Concat(byHand, backlog),
-	"nexmark-q5":  slices.Concat(byHand, backlog),
-	"nexmark-q7":  slices.Concat(byHand, backlog),
-	"nexmark-q8":  slices.Concat(byHand, backlog),
-	"nexmark-q11": slices.Concat(byHand, backlog),
-	"latency":     slices.Concat(inMemory, prompt),
+	"sum":         slices.Concat(backlog, hashed),
+	"wide":        slices.Concat(backlog, onDisk, []string{"-Xmn500m"}),
+	"json":        slices.Concat(backlog, fastJSON),
+	"window":      slices.Concat(backlog, hashed, byHand),
+	"table-join":  slices.Concat(backlog, hashed),
+	"stream-join": slices.Concat(backlog, hashed, byHand),
+	"rekey":       slices.Concat(backlog, hashedAndCached),
+	"nexmark-q3":  slices.Concat(backlog, hashed, byHand, fastJSON),
+	"nexmark-q5":  slices.Concat(backlog, hashedAndCached, byHand, fastJSON),
+	"nexmark-q7":  slices.Concat(backlog, hashedAndCached, byHand, fastJSON),
+	"nexmark-q8":  slices.Concat(backlog, hashed, byHand, fastJSON),
+	"nexmark-q11": slices.Concat(backlog, hashedAndCached, byHand, fastJSON),
+
+	"latency": slices.Concat(inMemory, prompt),
 	// From here on, prompt commits would save a tenth of a second, and take CPU from restoring and catching up.
 	"cold": slices.Concat(onDisk, bulk, quickRestore),
 	// The survivor has a standby of each lost task, so what is left is to notice the loss.
@@ -76,10 +78,20 @@ var (
 	// The record cache costs more CPU than the changelog records that it saves.
 	inMemory = []string{"bench.store=MEMORY"}
 	// Millions of 100-byte values do not fit in the heap, and a key seldom recurs within a commit.
-	onDisk  = []string{"bench.store=ROCKSDB", "rocksdb.config.setter=wadi.peer.TunedRocks"}
-	bulk    = []string{"producer.batch.size=524288", "consumer.max.poll.records=10000", "receive.buffer.bytes=-1", "send.buffer.bytes=-1"}
-	backlog = slices.Concat(bulk, []string{"commit.interval.ms=1000"})
-	byHand  = []string{"bench.store=HASH", "bench.style=BY_HAND", "bench.json=FASTJSON"}
+	onDisk = []string{"bench.store=ROCKSDB", "rocksdb.config.setter=wadi.peer.TunedRocks"}
+	bulk   = []string{"producer.batch.size=524288", "consumer.max.poll.records=10000", "receive.buffer.bytes=-1", "send.buffer.bytes=-1"}
+	// Under a backlog, Wadi commits twice a second.
+	backlog = slices.Concat(bulk, []string{
+		"commit.interval.ms=1000", "consumer.max.partition.fetch.bytes=4194304", "buffered.records.per.partition=100000",
+		"-XX:+UseCompactObjectHeaders", "-Xmn1000m",
+	})
+	// The LRU store is a hash map, and beats the usual store in memory, which is a tree.
+	hashed = []string{"bench.store=HASH"}
+	// The record cache pays only where a key recurs many times within a commit.
+	hashedAndCached = []string{"bench.store=HASH_CACHED"}
+	// The Processor API over one key-value store, in place of the DSL's windows and joins. Wadi's side keeps to its DSL.
+	byHand   = []string{"bench.style=BY_HAND"}
+	fastJSON = []string{"bench.json=FASTJSON"}
 	// Commits come as often as Wadi's do when it has caught up, and no poll or retry outlasts one.
 	prompt       = []string{"commit.interval.ms=10", "poll.ms=2", "producer.retry.backoff.ms=2"}
 	quickRestore = []string{
