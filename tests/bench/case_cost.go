@@ -30,7 +30,7 @@ func runIdle(ctx context.Context, b *bench) (_ []result, err error) {
 		return nil, err
 	}
 	defer t.close()
-	d, err := deploy(ctx, j)
+	d, err := deploy(ctx, j, "WADI_LISTEN=0", "WADI_METRICS_EVERY=30s") // As the construct runs it.
 	if err != nil {
 		return nil, err
 	}
