@@ -4,12 +4,13 @@ import { h } from "./dom.js";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const whole = new Intl.NumberFormat("en");
+const timeOfDay = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 const money = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
 
 export const short = (n) => compact.format(n);
 export const dollars = (n) => (n > 0 && n < 0.1 ? `$${n.toFixed(2 - Math.floor(Math.log10(n)))}` : money.format(n));
 export const count = (n, noun) => `${whole.format(n)} ${noun}${n === 1 ? "" : "s"}`;
-export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
+export const clock = (time) => timeOfDay.format(new Date(time));
 
 export function duration(ms) {
   if (ms < 1000) return `${Math.round(ms)} ms`;

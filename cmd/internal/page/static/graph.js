@@ -7,8 +7,8 @@ import { layOut } from "./layout.js";
 const letterWidth = 7.3;
 const lineHeight = 17;
 const mostLetters = 26;
-// detour is the room under the graph for edges that cannot go straight.
-const detour = 22;
+// An edge that skips a column or goes back has a lane of its own under the graph.
+const laneHeight = 8;
 
 export function drawGraph({ topology, tasks }) {
   const tasksOf = Map.groupBy(tasks, (task) => task.stage);
@@ -32,11 +32,13 @@ export function drawGraph({ topology, tasks }) {
   });
   const nodes = [...stages, ...topics.values()];
   const size = layOut(nodes, edges);
-  const height = size.height + (edges.some(isLong) ? detour : 0);
+  const detours = edges.filter(({ from, to }) => to.column !== from.column + 1);
+  const height = size.height + detours.length * laneHeight + 2;
+  const width = size.width + (detours.length ? 20 : 0);
   // A graph that is a little too wide shrinks, and one that is much too wide scrolls.
-  const scale = Math.max(0.75, Math.min(1, $("graph").clientWidth / size.width));
-  render($("graph"), h("svg", { width: Math.floor(size.width * scale), height: height * scale, viewBox: `0 0 ${size.width} ${height}` },
-    edges.map((edge) => drawEdge(edge, height - 4)), nodes.map(drawNode)));
+  const scale = Math.max(0.75, Math.min(1, $("graph").clientWidth / width));
+  render($("graph"), h("svg", { width: Math.floor(width * scale), height: height * scale, viewBox: `0 0 ${width} ${height}` },
+    edges.map((edge) => drawEdge(edge, detours.indexOf(edge), size.height)), nodes.map(drawNode)));
 }
 
 function stageNode(stage, tasks) {
@@ -45,7 +47,7 @@ function stageNode(stage, tasks) {
   const reads = `Stage ${stage.name} reads ${stage.inputs.map((input) => input.topic).join(", ")}, and writes ${stage.outputs?.join(", ") ?? "no topic"}`;
   const lines = [stage.name, facts(count(tasks.length, "task"), `lag ${short(lag)}`), ...(stage.stores ?? []).map((store) => `≡ ${store.name}`)];
   // The least width keeps the graph still while the lag changes.
-  return sized(`stage ${phase}`, [reads, ...(stage.steps ?? [])].join("\n"), lines, 19 + String(tasks.length).length);
+  return sized(`stage ${phase}`, [reads, ...lines.slice(2), ...(stage.steps ?? [])].join("\n"), lines, 19 + String(tasks.length).length);
 }
 
 function sized(kind, title, whole, leastLetters = 0) {
@@ -59,12 +61,13 @@ const drawNode = (node) => h("g", { class: node.kind, transform: `translate(${no
   h("rect", { width: node.width, height: node.height, rx: node.lines.length > 1 ? 7 : 14 }),
   node.lines.map((line, i) => h("text", { x: 10, y: 19 + i * lineHeight }, line)));
 
-const isLong = ({ from, to }) => to.column !== from.column + 1;
-
-function drawEdge(edge, floor) {
+function drawEdge(edge, lane, floor) {
   const { from, to } = edge;
   const [x1, y1, x2, y2] = [from.x + from.width, from.y + from.height / 2, to.x, to.y + to.height / 2];
-  const middle = (x1 + x2) / 2;
-  const line = isLong(edge) ? `h14V${floor}H${x2 - 16}V${y2}H${x2}` : `C${middle},${y1} ${middle},${y2} ${x2 - 6},${y2}`;
+  const middle = (from.right + to.left) / 2;
+  const aside = (lane % 3) * 4;
+  const line = lane < 0
+    ? `H${from.right}C${middle},${y1} ${middle},${y2} ${to.left - 6},${y2}H${x2}`
+    : `H${from.right + 6 + aside}V${floor + (lane + 1) * laneHeight}H${Math.max(1, to.left - 11 - aside)}V${y2}H${x2}`;
   return h("g", { class: `edge ${edge.kind}` }, h("path", { d: `M${x1},${y1}${line}` }), h("polygon", { points: `${x2},${y2} ${x2 - 7},${y2 - 4} ${x2 - 7},${y2 + 4}` }));
 }

@@ -4,7 +4,8 @@ const columnGap = 36;
 const rowGap = 14;
 const margin = 2;
 
-// layOut gives each node, which has a width and a height, an x and a y. It returns the size of the whole.
+// layOut gives each node, which has a width and a height, an x and a y, and the left and right of its column.
+// It returns the size of the whole.
 export function layOut(nodes, edges) {
   const incoming = Map.groupBy(edges, (edge) => edge.to);
   const before = (node) => (incoming.get(node) ?? []).map((edge) => edge.from);
@@ -17,6 +18,11 @@ export function layOut(nodes, edges) {
     }
     return node.column ?? -1;
   };
+  nodes.forEach(columnOf);
+  // A node that nothing feeds stands just before the first that it feeds.
+  for (const [node, outgoing] of Map.groupBy(edges, (edge) => edge.from)) {
+    if (!incoming.has(node)) node.column = Math.min(...outgoing.map((edge) => edge.to.column)) - 1;
+  }
   const columns = [...Map.groupBy(nodes, columnOf)].sort(([a], [b]) => a - b).map(([, column]) => column);
 
   const heightOf = (column) => column.reduce((sum, node) => sum + node.height + rowGap, -rowGap);
@@ -28,7 +34,7 @@ export function layOut(nodes, edges) {
     const width = Math.max(...column.map((node) => node.width));
     let y = margin + (height - heightOf(column)) / 2;
     for (const node of column.sort((a, b) => pull(a) - pull(b))) {
-      Object.assign(node, { x: x + (width - node.width) / 2, y });
+      Object.assign(node, { x: x + (width - node.width) / 2, y, left: x, right: x + width });
       y += node.height + rowGap;
     }
     x += width + columnGap;
