@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -30,10 +31,16 @@ func TestDev(t *testing.T) {
 	if output, err := exec.Command("go", "build", "-o", bin, ".").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
+	// A wadi dev announces itself in the user's cache folder, where Go's build cache must stay.
+	builds, err := exec.Command("go", "env", "GOCACHE").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	environ := slices.Clip(append(os.Environ(), "XDG_CACHE_HOME="+t.TempDir(), "GOCACHE="+strings.TrimSpace(string(builds))))
 	start := func(t *testing.T, flags ...string) *devRun {
 		r := &devRun{T: t, tmp: t.TempDir()}
 		r.cmd = exec.CommandContext(t.Context(), filepath.Join(bin, "wadi"), append([]string{"dev", "internal/dev/testdata/shop", "--partitions=1"}, flags...)...)
-		r.cmd.Env, r.cmd.Stderr = append(os.Environ(), "TMPDIR="+r.tmp, "SHOP=corner", "WADI_KAFKA_AUTH=tls"), &r.stderr
+		r.cmd.Env, r.cmd.Stderr = append(environ, "TMPDIR="+r.tmp, "SHOP=corner", "WADI_KAFKA_AUTH=tls"), &r.stderr
 		r.stdin, _ = r.cmd.StdinPipe()
 		stdout, _ := r.cmd.StdoutPipe()
 		r.stdout = bufio.NewReader(stdout)

@@ -33,7 +33,7 @@ func build(ctx context.Context, dir, work string, console *console) (binary stri
 		return "", fmt.Errorf("%s is not a folder: name the one that holds the app's main package", dir)
 	}
 	var compiled atomic.Int32
-	defer console.progress(func() string { return fmt.Sprintf("building: %d packages compiled", compiled.Load()) })()
+	defer console.progress(func() string { return fmt.Sprintf("building; packages compiled: %d", compiled.Load()) })()
 
 	binary = filepath.Join(work, "bootstrap")
 	cmd := goCommand(ctx, dir, "build", "-v", "-buildvcs=false", "-o", binary, ".")
