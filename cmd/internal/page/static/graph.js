@@ -34,10 +34,11 @@ export function drawGraph({ topology, tasks }) {
   const size = layOut(nodes, edges);
   const detours = edges.filter(({ from, to }) => to.column !== from.column + 1);
   const height = size.height + detours.length * laneHeight + 2;
-  const width = size.width + (detours.length ? 20 : 0);
+  const margin = detours.length ? 20 : 0;
+  const width = size.width + 2 * margin;
   // A graph that is a little too wide shrinks, and one that is much too wide scrolls.
   const scale = Math.max(0.75, Math.min(1, $("graph").clientWidth / width));
-  render($("graph"), h("svg", { width: Math.floor(width * scale), height: height * scale, viewBox: `0 0 ${width} ${height}` },
+  render($("graph"), h("svg", { width: Math.floor(width * scale), height: height * scale, viewBox: `${-margin} 0 ${width} ${height}` },
     edges.map((edge) => drawEdge(edge, detours.indexOf(edge), size.height)), nodes.map(drawNode)));
 }
 
@@ -68,6 +69,6 @@ function drawEdge(edge, lane, floor) {
   const aside = (lane % 3) * 4;
   const line = lane < 0
     ? `H${from.right}C${middle},${y1} ${middle},${y2} ${to.left - 6},${y2}H${x2}`
-    : `H${from.right + 6 + aside}V${floor + (lane + 1) * laneHeight}H${Math.max(1, to.left - 11 - aside)}V${y2}H${x2}`;
+    : `H${from.right + 6 + aside}V${floor + (lane + 1) * laneHeight}H${to.left - 11 - aside}V${y2}H${x2}`;
   return h("g", { class: `edge ${edge.kind}` }, h("path", { d: `M${x1},${y1}${line}` }), h("polygon", { points: `${x2},${y2} ${x2 - 7},${y2 - 4} ${x2 - 7},${y2 + 4}` }));
 }
