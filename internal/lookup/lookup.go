@@ -53,8 +53,8 @@ func (r Request) PageSize() int {
 
 // A Position orders entries: by key as it is stored, with a window's times, and then by partition.
 type Position struct {
-	Stored    []byte `json:"s"`
-	Partition int32  `json:"p,omitempty"`
+	Stored    []byte `json:"stored"`
+	Partition int32  `json:"partition"`
 }
 
 // Compare is negative if p comes first.
@@ -65,17 +65,17 @@ func (p Position) Compare(other Position) int {
 // An Entry is a key's value in one partition, and one window if the store has them. Times are in Unix milliseconds.
 type Entry struct {
 	Position
-	Key   []byte `json:"k"`
-	Value []byte `json:"v"`
+	Key   []byte
+	Value []byte
 	// RawKey and RawValue mark bytes that are not text: they were asked for, or Problem says why the codec refused them.
-	RawKey   bool   `json:"rk,omitempty"`
-	RawValue bool   `json:"rv,omitempty"`
-	Problem  string `json:"x,omitempty"`
+	RawKey   bool
+	RawValue bool
+	Problem  string
 
-	Start int64 `json:"a,omitempty"`
-	End   int64 `json:"z,omitempty"`
+	Start int64
+	End   int64
 	// Time is the timestamp that it was written with. A plain store keeps none.
-	Time int64 `json:"t,omitempty"`
+	Time int64
 }
 
 // Store describes a store.
@@ -95,7 +95,7 @@ func (s Store) Windowed() bool { return s.Layout.KeySuffix() > 0 }
 // A Page is the entries from the request's cursor up to Next.
 type Page struct {
 	Store   Store   `json:"store"`
-	Entries []Entry `json:"entries,omitempty"`
+	Entries Entries `json:"entries,omitempty"`
 	// Next is where the following page begins, or nil if there is none.
 	Next *Position `json:"next,omitempty"`
 	// Unread holds the partitions for which the invocation had no time. Their entries may be missing.

@@ -64,12 +64,15 @@ func (s *Set) Read(ctx context.Context, request lookup.Request) (page lookup.Pag
 	var stop context.CancelFunc
 	q.turn, stop = context.WithTimeout(ctx, length)
 	defer stop()
+	// A read that waits for S3 may overrun the turn, but must leave time to answer.
+	reads, cancel := context.WithTimeout(ctx, length*3/2)
+	defer cancel()
 
 	// Only the operators make timestamped stores, and they keep a key in one partition.
 	if request.Key != nil && (request.Hashed || store.declared.Layout == topology.Timestamped) {
-		err = q.readHomeFirst(ctx, partitions)
+		err = q.readHomeFirst(reads, partitions)
 	} else {
-		err = q.readAll(ctx, partitions)
+		err = q.readAll(reads, partitions)
 	}
 	if err != nil {
 		return page, err

@@ -12,13 +12,12 @@ import (
 const (
 	// pageBytes, a third more in base64, leaves room in Lambda's response of 6 MB for a cursor.
 	pageBytes = 3 << 20
-	// entryBytes is the most that an entry's numbers and field names take.
-	entryBytes = 128
+	// entryBytes is the most that an entry's numbers and lengths take.
+	entryBytes = 80
 )
 
 func sizeOf(e *lookup.Entry) int {
-	const escaped = 6
-	return entryBytes + len(e.Stored) + len(e.Key) + len(e.Value) + escaped*len(e.Problem)
+	return entryBytes + len(e.Stored) + len(e.Key) + len(e.Value) + len(e.Problem)
 }
 
 // A sieve keeps the first entries of all that the partitions offer, in any order, as many as a page holds.

@@ -3,7 +3,8 @@ package replica
 import (
 	"context"
 	"encoding/json"
-	"math"
+	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -78,12 +79,27 @@ func TestAFunctionThatGetsNowhereIsGivenUp(t *testing.T) {
 	}
 }
 
-func TestAnEntryTakesNoMoreOfAResponseThanItIsCountedFor(t *testing.T) {
-	e := lookup.Entry{
-		Position: lookup.Position{Stored: []byte{1}, Partition: math.MaxInt32}, Key: []byte{1}, Value: []byte{1},
-		RawKey: true, RawValue: true, Problem: "<", Start: math.MinInt64, End: math.MinInt64, Time: math.MinInt64,
+func TestAFullPageOfNoiseFitsInAResponse(t *testing.T) {
+	random := rand.NewChaCha8([32]byte{})
+	noise := func(n int) []byte {
+		data := make([]byte, n)
+		_, _ = random.Read(data) // It cannot fail.
+		return data
 	}
-	if data, err := json.Marshal(e); err != nil || len(data) > sizeOf(&e)*4/3 {
-		t.Fatalf("it takes %d bytes and counts for %d: %v", len(data), sizeOf(&e), err)
+	number := func() int64 { return int64(random.Uint64()) }
+	// The cursor may be as long as a record.
+	page := lookup.Page{Next: &lookup.Position{Stored: noise(1 << 20)}}
+	for size := 0; size < pageBytes; size += sizeOf(&page.Entries[len(page.Entries)-1]) {
+		page.Entries = append(page.Entries, lookup.Entry{
+			Position: lookup.Position{Stored: noise(30), Partition: int32(number())}, Key: noise(30), Value: noise(30), Start: number(), End: number(), Time: number(),
+		})
+	}
+	data, err := json.Marshal(page)
+	if err != nil || len(data) > 6_000_000 {
+		t.Fatalf("it takes %d bytes: %v", len(data), err)
+	}
+	var again lookup.Page
+	if err := json.Unmarshal(data, &again); err != nil || !reflect.DeepEqual(again, page) {
+		t.Fatalf("it came back changed: %v", err)
 	}
 }

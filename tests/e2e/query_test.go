@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -229,11 +230,14 @@ func TestQueriesOpenSnapshotsLazilyOutliveThemAndLeaveThemAlone(t *testing.T) {
 	ctx, app := t.Context(), w.tableApp()
 	var mu sync.Mutex
 	var requests []local.S3Request
-	w.start(app, local.Partitions(2), snapshotOften, local.S3Faults(func(r local.S3Request) (none local.S3Fault) {
+	var slow atomic.Bool
+	w.start(app, local.Partitions(2), snapshotOften, local.S3Faults(func(r local.S3Request) (fault local.S3Fault) {
 		mu.Lock()
 		defer mu.Unlock()
-		requests = append(requests, r)
-		return none
+		if requests = append(requests, r); slow.Load() && r.RangeBytes > 200_000 {
+			fault.Stall = 600 * time.Millisecond
+		}
+		return fault
 	}))
 	// reading returns how many bytes of tables a step fetches, and demands that it only reads.
 	reading := func(step func()) (fetched int64) {
@@ -280,6 +284,12 @@ func TestQueriesOpenSnapshotsLazilyOutliveThemAndLeaveThemAlone(t *testing.T) {
 	equal(t, reading(get), 0)
 	reading(whole(w.Control()))                        // Lambda would refuse the store in one response.
 	reading(whole(w.readerBox(app, "WADI_DISK_MB=6"))) // Only one partition fits at a time.
+
+	hurried := w.readerBox(app)
+	hurried.timeout = 2 * time.Second // Its turn ends in mid-scan.
+	slow.Store(true)
+	reading(whole(hurried))
+	slow.Store(false)
 
 	w.deleteObjects(w.objects("/tables/")...)
 	reading(whole(warm))
