@@ -16,7 +16,7 @@ const (
 	readers = 16
 	// maxOnDisk is how many idle replicas may have a database. Each holds six of a
 	// sandbox's 1,024 file descriptors, beside the tables and connections that all share.
-	maxOnDisk = 48
+	maxOnDisk = 72
 	maxIdle   = 4096
 )
 
