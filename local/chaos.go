@@ -44,6 +44,7 @@ type Fault struct {
 	Detail string
 }
 
+// String describes the fault in one line.
 func (f Fault) String() string { return fmt.Sprintf("%s: %s", f.Kind, f.Detail) }
 
 type chaosOptions struct {

@@ -11,7 +11,8 @@ import (
 
 func getCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "get STORE KEY", Short: "Print a key's committed value in a store", Args: cobra.ExactArgs(2),
+		Use: "get STORE KEY", Short: "Print a key's committed value in a store",
+		Args: arguments(2, "a store and a key, in quotes if it has spaces"),
 		Long: `Print a key's committed value in a store, whether or not the app is running.
 
 A key that is a string or bytes is typed as it is, and any other as JSON. A key that has
@@ -25,8 +26,7 @@ The exit code is 5 if the key is not there.`,
 	}
 	q := newStoreQuery(cmd)
 	cmd.Flags().BoolVar(&q.Hashed, "hashed", false, "look first in the partition that murmur2 gives the key, and stop if it is there")
-	q.addFlags()
-	return aimed(cmd, func(cmd *cobra.Command, app *target, args []string) (err error) {
+	return q.aimed(func(cmd *cobra.Command, app *target, args []string) (err error) {
 		if q.Key, err = q.bytesOf("the key", args[1]); err != nil {
 			return err
 		}

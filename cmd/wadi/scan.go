@@ -18,7 +18,8 @@ import (
 
 func scanCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "scan STORE", Short: "List a store's committed entries", Args: cobra.ExactArgs(1),
+		Use: "scan STORE", Short: "List a store's committed entries",
+		Args: arguments(1, "a store alone, and choose its keys with --prefix, --from or --to"),
 		Long: `List a store's committed entries, whether or not the app is running.
 
 All partitions are merged, in the order of the encoded keys. Keys that are strings or
@@ -37,8 +38,7 @@ bytes are typed as they are, and any others as JSON.`,
 		q.Cursor, err = parseCursor(text)
 		return err
 	})
-	q.addFlags()
-	return aimed(cmd, func(cmd *cobra.Command, app *target, args []string) (err error) {
+	return q.aimed(func(cmd *cobra.Command, app *target, args []string) (err error) {
 		if flags.Changed("limit") && q.Limit < 1 {
 			return control.Invalid.Errorf("--limit is %d: give 1 or more, or leave it out for all entries", q.Limit)
 		}
@@ -64,6 +64,15 @@ bytes are typed as they are, and any others as JSON.`,
 	})
 }
 
+func arguments(n int, what string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) != n {
+			return errors.New("name " + what)
+		}
+		return nil
+	}
+}
+
 func parseCursor(text string) (*lookup.Position, error) {
 	number, digits, found := strings.Cut(strings.TrimSpace(text), ":")
 	partition, numberErr := strconv.ParseInt(number, 10, 32)
@@ -87,7 +96,8 @@ func newStoreQuery(cmd *cobra.Command) *storeQuery {
 	return &storeQuery{cmd: cmd}
 }
 
-func (q *storeQuery) addFlags() {
+// aimed adds the flags that both commands have.
+func (q *storeQuery) aimed(run func(*cobra.Command, *target, []string) error) *cobra.Command {
 	flags := q.cmd.Flags()
 	moment := func(into *time.Time) func(string) error {
 		return func(text string) (err error) {
@@ -101,6 +111,9 @@ func (q *storeQuery) addFlags() {
 	flags.BoolVar(&q.RawKeys, "hex", false, "take and print keys as their encoded bytes, in hexadecimal")
 	flags.BoolVar(&q.RawValues, "hex-values", false, "print values likewise")
 	flags.BoolVar(&q.json, "json", false, "print a line of JSON for each entry")
+	// The brokers do not have the app's codecs.
+	cobra.CheckErr(aimed(q.cmd, run).PersistentFlags().MarkHidden("brokers"))
+	return q.cmd
 }
 
 // parseMoment also takes a time in the future, and a length of time for that long ago.

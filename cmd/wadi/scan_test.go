@@ -68,6 +68,7 @@ func TestGetAndScan(t *testing.T) {
 		{line: "get texts absent", says: "nothing under that key", code: 5},
 		{line: "get visits ada --since 1h", says: "at those times", code: 5},
 		{line: "get Texts a", says: `no store "Texts": its stores are notes, quoted, texts, visits`, code: 5},
+		{line: "scan texts a", says: "choose its keys with --prefix", code: 2},
 		{line: "get notes three", says: "refuses the key: want int64", code: 2},
 		{line: "get texts --hex f", says: "two hexadecimal digits", code: 2},
 		{line: "get texts a --partition 1", says: "it has 0 to 0", code: 2},
