@@ -24,7 +24,7 @@ The exit code is 5 if the key is not there.`,
   wadi get routes '{"from": "LHR", "to": "AMS"}'
   wadi get levels -- -3`,
 	}
-	q := newStoreQuery(cmd)
+	q := &storeQuery{cmd: cmd}
 	cmd.Flags().BoolVar(&q.Hashed, "hashed", false, "look first in the partition that murmur2 gives the key, and stop if it is there")
 	return q.aimed(func(cmd *cobra.Command, app *target, args []string) (err error) {
 		if q.Key, err = q.bytesOf("the key", args[1]); err != nil {

@@ -29,7 +29,7 @@ bytes are typed as they are, and any others as JSON.`,
   wadi scan spent --from ada --to eve --json
   wadi scan visits --since 2026-03-01T09:00 --until 2026-03-01T10:00`,
 	}
-	q, flags := newStoreQuery(cmd), cmd.Flags()
+	q, flags := &storeQuery{cmd: cmd}, cmd.Flags()
 	flags.String("prefix", "", "only the keys that start with this `text`")
 	flags.String("from", "", "the first `key`")
 	flags.String("to", "", "the `key` before which to stop")
@@ -91,11 +91,6 @@ type storeQuery struct {
 	printed int
 }
 
-func newStoreQuery(cmd *cobra.Command) *storeQuery {
-	cmd.ValidArgsFunction = cobra.NoFileCompletions
-	return &storeQuery{cmd: cmd}
-}
-
 // aimed adds the flags that both commands have.
 func (q *storeQuery) aimed(run func(*cobra.Command, *target, []string) error) *cobra.Command {
 	flags := q.cmd.Flags()
@@ -112,7 +107,7 @@ func (q *storeQuery) aimed(run func(*cobra.Command, *target, []string) error) *c
 	flags.BoolVar(&q.RawValues, "hex-values", false, "print values likewise")
 	flags.BoolVar(&q.json, "json", false, "print a line of JSON for each entry")
 	// The brokers do not have the app's codecs.
-	cobra.CheckErr(aimed(q.cmd, run).PersistentFlags().MarkHidden("brokers"))
+	cobra.CheckErr(aimed(q.cmd, run).Flags().MarkHidden("brokers"))
 	return q.cmd
 }
 

@@ -223,6 +223,15 @@ func TestQueriesSeeEveryCommitAndNothingElseAndFenceNoTask(t *testing.T) {
 	equal(t, got(t, counts, "a"), "777")
 }
 
+func TestQueriesUseTheSchemaRegistry(t *testing.T) {
+	w := newWorld(t)
+	w.start(w.summing(`"string"`, amountV2), local.Partitions(1))
+	local.Send(w, w.amounts("in", amountV2), "ada", amount{5, "GBP"})
+	w.quiet()
+	page := must(lookup.Read(t.Context(), lookup.Of(w.Control()), lookup.Request{Store: "totals", Key: []byte("ada")}))(t)
+	equal(t, page.Store.Show(page.Entries[0]), lookup.Shown{Key: new("ada"), Value: new(`{"Cents":5,"Currency":"GBP"}`)})
+}
+
 var table = query.Named("counts", codec.String(), codec.String())
 
 func TestQueriesOpenSnapshotsLazilyOutliveThemAndLeaveThemAlone(t *testing.T) {
