@@ -31,7 +31,8 @@ func TestTheCoordinatorsPageWithAThousandTasks(t *testing.T) {
 	}))
 	run := local.Start(t, app, local.WithoutCoordinator(), local.Partitions(1000))
 	coordinator := start(t, run.Environ(), program, "--listen", "0", "--metrics-every", "1s")
-	url := coordinator.prints(`"url":"(http://127\.0\.0\.1:\d+/)"`)
+	const listening = `"url":"(http://127\.0\.0\.1:\d+/)"`
+	url := coordinator.prints(listening)
 	b := open(t, url)
 	b.has("#slots .task", 1000)
 
@@ -61,4 +62,8 @@ func TestTheCoordinatorsPageWithAThousandTasks(t *testing.T) {
 			t.Errorf("/%s holds record data, or lacks %q:\n%.2000s", path, want, text)
 		}
 	}
+
+	standby := open(t, start(t, run.Environ(), program, "--listen", "0").prints(listening))
+	standby.shows("#health", "Standing by")
+	standby.shows("#slots", "No task")
 }

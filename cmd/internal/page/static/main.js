@@ -24,7 +24,7 @@ async function refresh() {
   let failure;
   try {
     const latest = await call(`view?seconds=${$("range").querySelector(":checked").value}`);
-    view = { ...latest, tasks: latest.tasks ?? [], halts: latest.halts ?? [], samples: latest.samples ?? [] };
+    view = { topology: {}, halts: [], ...latest, tasks: latest.tasks ?? [], samples: latest.samples ?? [] };
   } catch (error) {
     failure = error.message;
   }
@@ -37,6 +37,6 @@ async function refresh() {
 addEventListener("resize", draw);
 $("range").addEventListener("change", refresh);
 for (;;) {
-  if (!document.hidden) await refresh();
+  if (!document.hidden) await refresh().catch(reportError);
   await new Promise((resolve) => setTimeout(resolve, 1000));
 }
