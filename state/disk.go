@@ -16,7 +16,6 @@ import (
 
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
-	"github.com/wadi-streams/wadi/internal/program"
 )
 
 const (
@@ -41,6 +40,8 @@ type disk struct {
 	size    int64
 	// lookup is reused, because Get passes over the filters of the last level.
 	lookup *pebble.Iterator
+	// ranges is reused, so that a range that follows another finds its blocks in hand.
+	ranges *pebble.Iterator
 	key    []byte
 	// filters is what the last getAll learnt.
 	filters map[pebble.TableNum]block.Handle
@@ -121,10 +122,12 @@ func (d *disk) failed(err error) error {
 
 func (d *disk) rest() {
 	d.stopPrefetch()
-	if d.lookup != nil {
-		_ = d.lookup.Close() // Its errors were reported as they happened.
-		d.lookup = nil
+	for _, reused := range []*pebble.Iterator{d.lookup, d.ranges} {
+		if reused != nil {
+			_ = reused.Close() // Its errors were reported as they happened.
+		}
 	}
+	d.lookup, d.ranges = nil, nil
 }
 
 func (d *disk) close() {
@@ -137,45 +140,6 @@ func (d *disk) close() {
 	if err = errors.Join(err, os.RemoveAll(d.dir)); err != nil {
 		d.log.Warn("closing a store", "error", err)
 	}
-}
-
-func prefixed(buf []byte, changelog kafka.TopicID, key []byte) []byte {
-	return append(append(buf, changelog[:]...), key...)
-}
-
-func (d *disk) newLookup() (*pebble.Iterator, error) {
-	return d.db.NewIter(&pebble.IterOptions{UseL6Filters: true})
-}
-
-func (d *disk) get(changelog kafka.TopicID, key []byte) (_ []byte, err error) {
-	if d.lookup == nil {
-		if d.lookup, err = d.newLookup(); err != nil {
-			return nil, d.failed(err)
-		}
-	}
-	d.key = prefixed(d.key[:0], changelog, key)
-	if !d.lookup.SeekPrefixGE(d.key) {
-		return nil, d.failed(d.lookup.Error())
-	}
-	return d.value(d.lookup)
-}
-
-// value never returns nil for an empty value.
-func (d *disk) value(at *pebble.Iterator) ([]byte, error) {
-	value, err := at.ValueAndErr()
-	if value == nil {
-		value = []byte{}
-	}
-	return value, d.failed(err)
-}
-
-func (d *disk) scan(changelog kafka.TopicID, from, to []byte) (*pebble.Iterator, error) {
-	bounds := &pebble.IterOptions{LowerBound: prefixed(nil, changelog, from), UpperBound: program.PrefixEnd(changelog[:])}
-	if to != nil {
-		bounds.UpperBound = prefixed(nil, changelog, to)
-	}
-	rows, err := d.db.NewIter(bounds)
-	return rows, d.failed(err)
 }
 
 func (d *disk) needsTending() bool {

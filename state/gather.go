@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"iter"
 	"slices"
+
+	"github.com/wadi-streams/wadi/internal/program"
 )
 
 const (
@@ -20,7 +22,11 @@ type subject struct {
 }
 
 // A demand is how many of an input's recent records had a key that its handler read from Pebble.
-type demand struct{ records, misses int }
+type demand struct {
+	records, misses int
+	// since is the earliest window that the last of them wanted.
+	since int64
+}
 
 // Expect tells the state which record is in hand.
 func (s *State) Expect(input int, key []byte) { s.subject = subject{input, key} }
@@ -32,9 +38,10 @@ func (s *Store) demandOf(input int) *demand {
 	return &s.demands[input]
 }
 
-func (s *Store) missed(key []byte) {
+func (s *Store) missed(key []byte, since int64) {
 	if subject := s.state.subject; bytes.Equal(key, subject.key) {
-		s.demandOf(subject.input).misses++
+		d := s.demandOf(subject.input)
+		d.misses, d.since = d.misses+1, since
 	}
 }
 
@@ -61,27 +68,26 @@ func (s *State) Gather(input int, keys iter.Seq[[]byte]) (records int) {
 	}
 	room := (allowed - s.cached.own) / 8 * 7
 	for _, store := range wanting {
+		d := store.demandOf(input)
 		var missing [][]byte
-		missing, records = store.lacks(keys, int(max(1, room/each)))
-		if d := store.demandOf(input); records >= gatherEvery {
-			*d = demand{records: records}
-		} else {
-			d.records += records
+		if missing, records = store.lacks(keys, d.since, int(max(1, room/each))); records >= gatherEvery {
+			d.records, d.misses = 0, 0
 		}
+		d.records += records
 		// Each table's filter is read whole, so a larger database takes more keys to pay.
 		if int64(len(missing)) >= leastGathered+s.disk.size>>17 {
-			store.gather(missing, room/int64(len(wanting)))
-			store.demandOf(input).misses += len(missing)
+			store.gather(missing, d.since, room/int64(len(wanting)))
+			d.misses += len(missing)
 		}
 	}
 	return records
 }
 
 // lacks returns up to limit of the keys that are not cached, as Pebble has them, and how many keys it looked at.
-func (s *Store) lacks(keys iter.Seq[[]byte], limit int) (missing [][]byte, seen int) {
+func (s *Store) lacks(keys iter.Seq[[]byte], since int64, limit int) (missing [][]byte, seen int) {
 	var copies arena
 	for key := range keys {
-		if seen++; key != nil && s.find(view(key)) == nil {
+		if seen++; key != nil && !s.knows(view(key), since) {
 			missing = append(missing, copies.join(s.Changelog[:], key))
 		}
 		if len(missing) == limit {
@@ -91,14 +97,34 @@ func (s *Store) lacks(keys iter.Seq[[]byte], limit int) (missing [][]byte, seen 
 	return missing, seen
 }
 
+func (s *Store) knows(key string, since int64) bool {
+	if s.suffix == 0 {
+		return s.find(key) != nil
+	}
+	found := s.findSeries(key)
+	return found != nil && found.coveredFrom <= since
+}
+
 // gather gives up quietly: the handler's own reads will meet any error again.
-func (s *Store) gather(keys [][]byte, room int64) {
+func (s *Store) gather(keys [][]byte, since, room int64) {
 	sortByKey(keys, view)
-	before, adopted := s.size, int64(0)
-	_ = s.state.disk.getAll(slices.CompactFunc(keys, bytes.Equal), func(key, stored []byte) (more bool) {
-		s.adopt(view(key[prefixSize:]), stored)
-		adopted++
+	keys = slices.CompactFunc(keys, bytes.Equal)
+	before, done := s.size, int64(0)
+	more := func() bool {
+		done++
 		return s.size-before < room
-	})
-	s.typical = (s.size - before) / max(1, adopted)
+	}
+	if s.suffix == 0 {
+		_ = s.state.disk.getAll(keys, func(key, stored []byte) bool {
+			s.adopt(view(key[prefixSize:]), stored)
+			return more()
+		})
+	} else {
+		for _, key := range keys {
+			if s.loadSlots(key[prefixSize:], program.Period{From: since, To: farFuture - 1, ToEnd: true}) != nil || !more() {
+				break
+			}
+		}
+	}
+	s.typical = (s.size - before) / max(1, done)
 }

@@ -276,17 +276,14 @@ func (s *State) pin(store *Store) error {
 	if !store.InMemory || store.whole {
 		return nil
 	}
-	rows, err := s.disk.scan(store.Changelog, nil, nil)
-	if err != nil {
-		return err
-	}
-	for rows.First(); rows.Valid() && err == nil; rows.Next() {
-		if err = store.adoptAt(rows); err == nil {
-			s.account()
-			err = s.host.checkPinned()
-		}
-	}
-	if err = errors.Join(err, s.disk.failed(rows.Close())); err != nil {
+	var tooLarge error
+	err := s.disk.each(store.Changelog, nil, nil, func(key string, stored []byte) bool {
+		store.adopt(key, stored)
+		s.account()
+		tooLarge = s.host.checkPinned()
+		return tooLarge == nil
+	})
+	if err = cmp.Or(err, tooLarge); err != nil {
 		s.dropCache()
 		return err
 	}

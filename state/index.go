@@ -1,8 +1,8 @@
 package state
 
 import (
+	"cmp"
 	"encoding/binary"
-	"errors"
 	"math"
 
 	"github.com/wadi-streams/wadi/internal/kafka"
@@ -52,8 +52,10 @@ func (t *timeline) encode(r row) []byte {
 	return append(append(buf, t.tiebreak(r.key)...), r.key...)
 }
 
-func (t *timeline) decode(stored []byte) row {
-	return row{int64(binary.BigEndian.Uint64(stored) ^ 1<<63), &entry{key: string(stored[8+len(t.tiebreak(view(stored))):])}}
+func (t *timeline) decode(stored string) row {
+	e := &entry{}
+	e.key = hold(e.inline[:], stored[8+len(t.tiebreak(stored)):])
+	return row{int64(binary.BigEndian.Uint64(lend(stored)) ^ 1<<63), e}
 }
 
 // unlist has the next spill delete a row, unless by then a cached entry needs it again.
@@ -78,20 +80,18 @@ func (t *timeline) cover(s *stretch, from row, until int64) (end row, loaded []*
 	case !begun || t.less(s.end, from):
 		*s = stretch{from: from, end: from}
 	}
-	rows, err := store.state.disk.scan(t.prefix(), t.encode(from), nil)
-	if err != nil {
-		return row{}, nil, err
-	}
 	page, full := min(2*s.page+1, maxPageEntries), store.size+maxPageBytes
-	for rows.First(); rows.Valid() && err == nil; rows.Next() {
-		r := t.decode(rows.Key()[prefixSize:])
+	var loadErr error
+	err = store.state.disk.each(t.prefix(), t.encode(from), nil, func(stored string, _ []byte) bool {
+		r := t.decode(stored)
 		if r.at > until || len(loaded) == page || store.size > full {
 			end = r
-			break
+			return false
 		}
-		loaded, err = t.load(loaded, r)
-	}
-	if err = errors.Join(err, store.state.disk.failed(rows.Close())); err == nil {
+		loaded, loadErr = t.load(loaded, r)
+		return loadErr == nil
+	})
+	if err = cmp.Or(err, loadErr); err == nil {
 		s.end, s.page = end, page
 	}
 	return end, loaded, err

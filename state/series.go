@@ -3,7 +3,6 @@ package state
 import (
 	"cmp"
 	"encoding/binary"
-	"errors"
 	"slices"
 
 	"github.com/wadi-streams/wadi/internal/program"
@@ -14,14 +13,18 @@ import (
 type series struct {
 	key   string
 	slots []row
-	// Pebble has no slot from this time on that the series lacks.
+	// Pebble has no slot from this time until the far future that the series lacks.
 	coveredFrom int64
 	// Most keys are short and have few slots, and so take one allocation.
 	first  [3]row
 	inline [16]byte
 }
 
-const seriesOverhead = 152
+const (
+	seriesOverhead = 152
+	// Times before farFuture start with a zero byte, so few other keys lie among a key's slots.
+	farFuture = 1 << 56
+)
 
 // split parts a key into that of its series, and the time that orders it there.
 func (c *cache) split(key string) (of string, at int64) {
@@ -71,7 +74,7 @@ func (c *cache) findSlot(key string) *entry {
 func (c *cache) coversSlot(key string) bool {
 	of, at := c.split(key)
 	s := c.findSeries(of)
-	return s != nil && s.coveredFrom != program.Never && at >= s.coveredFrom
+	return s != nil && s.coveredFrom <= at && at < farFuture
 }
 
 func (c *cache) addSlot(e *entry) {
@@ -126,23 +129,24 @@ func (s *Store) Slots(into []program.Entry, key []byte, in program.Period) ([]pr
 
 func (s *Store) loadSlots(key []byte, in program.Period) error {
 	found := s.seriesFor(view(key))
-	from, to := in.From, min(in.To, found.coveredFrom-1)
-	if from > to {
+	to := in.To
+	if to < farFuture {
+		to = min(to, found.coveredFrom-1)
+	}
+	if in.From > to {
 		return nil
 	}
+	s.missed(key, in.From)
 	bound := func(at int64) []byte { return binary.BigEndian.AppendUint64(slices.Clip(key), uint64(at)) }
-	rows, err := s.state.disk.scan(s.Changelog, bound(from), bound(to+1))
-	if err != nil {
-		return err
-	}
-	for rows.First(); rows.Valid() && err == nil; rows.Next() {
+	err := s.state.disk.each(s.Changelog, bound(in.From), bound(to+1), func(stored string, value []byte) bool {
 		// A longer key that starts with this one can lie among its slots.
-		if stored := view(rows.Key()[prefixSize:]); len(stored) == len(key)+s.suffix && s.find(stored) == nil {
-			err = s.adoptAt(rows)
+		if len(stored) == len(key)+s.suffix && s.find(stored) == nil {
+			s.adopt(stored, value)
 		}
-	}
-	if err = errors.Join(err, s.state.disk.failed(rows.Close())); err == nil && (in.ToEnd || to == found.coveredFrom-1) {
-		found.coveredFrom = from
+		return true
+	})
+	if err == nil && (in.ToEnd || to == found.coveredFrom-1) {
+		found.coveredFrom = min(found.coveredFrom, in.From)
 	}
 	return err
 }

@@ -137,6 +137,19 @@ func (m *storeMachine) Expire(t *rapid.T) {
 	maps.DeleteFunc(m.now, func(key, _ string) bool { return m.at(key) < horizon })
 }
 
+func (m *storeMachine) Gather(t *rapid.T) {
+	if m.store.whole {
+		t.Skip("all is cached")
+	}
+	var keys [][]byte
+	for _, key := range rapid.SliceOfN(someKey, 1, 8).Draw(t, "keys") {
+		keys = append(keys, []byte(key))
+	}
+	since := rapid.Int64Range(0, 4).Draw(t, "since")
+	missing, _ := m.store.lacks(slices.Values(keys), since, 6)
+	m.store.gather(missing, since, rapid.Int64Range(1, 2000).Draw(t, "room"))
+}
+
 // PutMany makes a cache that overflows, and an index of several pages.
 func (m *storeMachine) PutMany(t *rapid.T) {
 	for range 8 {

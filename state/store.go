@@ -5,8 +5,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2"
-
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/record"
@@ -87,14 +85,6 @@ func (s *Store) adopt(key string, stored []byte) *entry {
 	return e
 }
 
-func (s *Store) adoptAt(at *pebble.Iterator) error {
-	stored, err := s.state.disk.value(at)
-	if err == nil {
-		s.adopt(view(at.Key()[prefixSize:]), stored)
-	}
-	return err
-}
-
 // evict leaves it to Pebble to say what a key holds.
 func (s *Store) evict(e *entry) {
 	if s.assign(e, nil, 0); s.timeline != nil && !e.unsaved {
@@ -114,7 +104,7 @@ func (s *Store) Get(key []byte) (value []byte, time int64, err error) {
 	if s.covers(view(key)) {
 		return nil, 0, nil
 	}
-	s.missed(key)
+	s.missed(key, 0)
 	stored, err := s.state.disk.get(s.Changelog, key)
 	if err == nil && s.hasRoom() {
 		s.adopt(view(key), stored)
