@@ -73,7 +73,6 @@ func BenchmarkFunction(b *testing.B) {
 		"suppress":       "new-keys",
 		"stream-join":    "hot disorder",
 		"left-join":      "new-keys",
-		"outer-join":     "disorder",
 		"foreign-join":   "skewed",
 	}
 	for app := range catalogue {
