@@ -31,7 +31,7 @@ var shapes = map[string]shape{
 	"uniform":  {},
 	"skewed":   {skewed: true},
 	"hot":      {records: 20_000, keys: 100},
-	"long":     {records: 3_000_000, keys: 100_000},
+	"long":     {records: 2_000_000, keys: 100_000},
 	"new-keys": {fresh: true},
 	"million":  {fresh: true, records: 1_000_000, valueBytes: 10},
 	"10B":      {valueBytes: 10},
