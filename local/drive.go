@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -127,7 +128,8 @@ func (d *Driver) build(o options) error {
 		first := len(d.tasks)
 		for partition := range stage.Partitions {
 			id := topology.TaskID{Stage: stage.Name, Partition: partition}
-			task := &drivenTask{Driver: d, id: id, stage: stage, log: o.log.With("task", id.String()), committed: make([]kafka.Offset, len(stage.Inputs))}
+			task := &drivenTask{Driver: d, id: id, stage: stage, log: o.log.With("task", id.String())}
+			task.progress = slices.Repeat([]kafka.Progress{kafka.Offset{}.Progress()}, len(stage.Inputs))
 			for _, p := range append(stage.ChangelogsOf(partition), stage.GlobalPartitions()...) {
 				d.topics[p.Topic].partitions[p.Index].kept = true
 			}
@@ -149,10 +151,11 @@ func (d *Driver) Now() time.Time { return d.clock }
 // Advance moves the driver's clock on, and runs the timers and punctuations that are then due.
 func (d *Driver) Advance(by time.Duration) {
 	d.clock = d.clock.Add(by)
+	now := d.now()
 	for again := true; again; {
 		again = false
 		for _, task := range d.tasks {
-			if !task.halted && task.processor.HasJobs() && task.processor.NextWake() <= d.now() {
+			if task.wakeAt <= now && !task.halted {
 				d.check(task, task.wake())
 				d.deliver()
 				again = true

@@ -26,9 +26,10 @@ type drivenTask struct {
 	id    topology.TaskID
 	stage manifest.Stage
 	log   *slog.Logger
-	// committed is all that it keeps across a restart, besides the driver's topics.
-	committed []kafka.Offset
-	halted    bool
+	// progress is all that it keeps across a restart, besides the driver's topics.
+	progress []kafka.Progress
+	wakeAt   int64
+	halted   bool
 
 	processor *tasks.Processor
 	state     *state.State
@@ -37,24 +38,25 @@ type drivenTask struct {
 // open starts the task cold, from its changelogs and its offsets' metadata.
 func (t *drivenTask) open() error {
 	if t.state != nil {
+		marks := t.processor.Marks()
+		for i, at := range t.progress {
+			at.Marks = marks
+			t.progress[i] = at.Committed().Progress()
+		}
 		t.state.Close()
 	}
 	t.state = tasks.OpenState(t.host, t.program, t.stage, t.id.Partition, t.log)
 	t.processor = tasks.NewProcessor(t.program, t.stage, t.id.Partition, t.state, t.now, t.log)
 	t.processor.Configure(t.cluster.Topics, t.cluster.Configs, driveMemory)
-	t.processor.Resume(t.progress())
-	return t.hydrate()
+	t.processor.Resume(t.progress)
+	if err := t.hydrate(); err != nil {
+		return err
+	}
+	t.wakeAt = t.processor.NextWake()
+	return nil
 }
 
 var driveMemory = settings.Defaults[settings.Function]().MemoryMB << 20
-
-func (t *drivenTask) progress() []kafka.Progress {
-	progress := make([]kafka.Progress, len(t.committed))
-	for i, offset := range t.committed {
-		progress[i] = offset.Progress()
-	}
-	return progress
-}
 
 func (t *drivenTask) hydrate() error {
 	var logs drivenLogs
@@ -78,7 +80,7 @@ func (t *drivenTask) wake() error {
 	if err := t.followGlobals(); err != nil {
 		return err
 	}
-	return t.finish(t.progress(), t.now(), 0)
+	return t.finish(t.now(), 0)
 }
 
 func retried(attempt func() (bad bool, err error)) (bad bool, err error) {
@@ -97,16 +99,15 @@ func (t *drivenTask) take(next delivery) error {
 	if err != nil {
 		return err
 	}
-	progress := t.progress()
-	at := &progress[next.topic.input]
+	at := &t.progress[next.topic.input]
 	if at.Offset = next.Offset + 1; !bad {
 		at.Time = max(at.Time, next.Time)
 	}
-	return t.finish(progress, tasks.NoWall, next.hops+1)
+	return t.finish(tasks.NoWall, next.hops+1)
 }
 
 // finish runs the jobs that are due, and commits.
-func (t *drivenTask) finish(progress []kafka.Progress, wall int64, hops int) (err error) {
+func (t *drivenTask) finish(wall int64, hops int) (err error) {
 	for err == nil && t.processor.HasJobs() {
 		var due tasks.Due
 		if due, err = t.processor.NextJob(wall, true); err == nil && due.Job == nil {
@@ -117,11 +118,7 @@ func (t *drivenTask) finish(progress []kafka.Progress, wall int64, hops int) (er
 		}
 		_, err = retried(func() (bool, error) { return t.processor.Fire(t.ctx, due) })
 	}
-	marks := t.processor.Marks()
-	for i := range progress {
-		progress[i].Marks = marks
-		t.committed[i] = progress[i].Committed()
-	}
+	t.wakeAt = t.processor.NextWake()
 	t.late += t.processor.TakeLate()
 	for _, write := range t.processor.Seal() {
 		topic := t.topics[write.Topic]
