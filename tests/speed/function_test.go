@@ -22,6 +22,7 @@ import (
 var (
 	patience = flag.Duration("patience", 20*time.Second, "how long an app may take over one input")
 	profiles = flag.String("profiles", "", "a folder for the CPU profiles of the function's processes")
+	prebuilt = flag.Bool("prebuilt", false, "use the binaries in .build/speed as they are")
 	extraEnv = flag.String("env", "", "more variables for the function, as in 'GOGC=100 WADI_COMPRESSION=lz4'")
 )
 
@@ -30,7 +31,7 @@ var built sync.Map
 // build returns the binary of a command, given by its folder in the repository.
 func build(b *testing.B, folder string) string {
 	path := must(filepath.Abs("../../.build/speed/" + filepath.Base(folder)))(b)
-	if _, done := built.LoadOrStore(folder, true); !done {
+	if _, done := built.LoadOrStore(folder, true); !done && !*prebuilt {
 		if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", path, "../../"+folder).CombinedOutput(); err != nil {
 			b.Fatalf("%v: %s", err, output)
 		}

@@ -46,7 +46,7 @@ var shapes = map[string]shape{
 }
 
 func (s shape) filled() shape {
-	s.records = int(float64(cmp.Or(s.records, 300_000)) * *scale)
+	s.records = int(float64(cmp.Or(s.records, 200_000)) * *scale)
 	s.keys, s.valueBytes = cmp.Or(s.keys, 20_000), cmp.Or(s.valueBytes, 100)
 	s.partitions, s.memoryMB = cmp.Or(s.partitions, 4), cmp.Or(s.memoryMB, 1769)
 	return s
