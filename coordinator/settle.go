@@ -21,6 +21,8 @@ func (t *term) keepSettled(ctx context.Context) {
 	described := description{function: t.function, doubted: true, pace: pace(time.Minute)}
 	retries := pace(t.CheckEvery)
 	trimmed := trimmer{}
+	edits := manifest.Watch{Topic: t.manifest, Changed: t.recheck.Raise}
+	defer edits.Close()
 	for ctx.Err() == nil {
 		began := time.Now()
 		app, err := described.get(ctx)
@@ -49,7 +51,7 @@ func (t *term) keepSettled(ctx context.Context) {
 			retries.Reset()
 			described.pace.Reset()
 		}
-		stopWatching := t.manifest.Watch(t.recheck.Raise)
+		edits.Renew()
 		select {
 		case <-time.After(pause):
 		case <-t.recheck:
@@ -58,7 +60,6 @@ func (t *term) keepSettled(ctx context.Context) {
 			described.doubted = true
 		case <-ctx.Done():
 		}
-		stopWatching()
 	}
 }
 

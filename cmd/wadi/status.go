@@ -49,11 +49,18 @@ It works while no coordinator runs. The exit code is 4 if the app needs a person
 		switch r.app, r.all = app, r.all || len(args) > 0; {
 		case !cmd.Flags().Changed("watch"):
 			return r.show(cmd.Context(), cmd.OutOrStdout())
+		case len(args) > 0 && isDuration(args[len(args)-1]):
+			return control.Invalid.Errorf("join the interval to its flag, as in --watch=%s", args[len(args)-1])
 		case r.every < 100*time.Millisecond:
 			return control.Invalid.Errorf("--watch takes an interval of 100ms or more, as in --watch=5s")
 		}
 		return r.watch(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr())
 	})
+}
+
+func isDuration(text string) bool {
+	_, err := time.ParseDuration(text)
+	return err == nil
 }
 
 // scopesOf reads stages and tasks. None at all means the whole app, but an empty one is a mistake.

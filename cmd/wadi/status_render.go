@@ -142,7 +142,7 @@ func (p problem) heading() string {
 
 func problemsOf(app status.App) (problems []problem) {
 	if app.Outage != "" {
-		problems = append(problems, problem{state: "The app is not being coordinated", cause: app.Outage})
+		problems = append(problems, problem{state: "The coordinator", cause: app.Outage})
 	}
 	if app.Unmeasured != "" {
 		problems = append(problems, problem{state: "The lag is unknown", cause: app.Unmeasured})
@@ -173,7 +173,7 @@ func problemOf(task status.Task, app status.App) problem {
 	switch h := task.Hydration; {
 	case h != nil:
 		p.cause = fmt.Sprintf("from base %q, it is at changelog offset %s of %s", cmp.Or(h.Base, "not yet chosen"), humanize.Comma(h.At), humanize.Comma(h.End))
-	case task.Phase == status.Running:
+	case task.Phase == status.Running && task.Failures > 0:
 		p.state = "running again, after a lease that failed"
 	case task.Failures > 0 && app.Ready:
 		p.retry = fmt.Sprintf("Attempt %d comes %s.", task.Failures+1, due(task.RetryAt, app.At))

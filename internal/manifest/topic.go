@@ -100,21 +100,6 @@ func (t *Topic) Last() Manifest {
 	return t.last
 }
 
-// Watch calls changed, which must not block, when there is a newer manifest than that. It may miss one.
-func (t *Topic) Watch(changed func()) (stop func()) {
-	t.mu.Lock()
-	topic, end := t.topic, t.end
-	t.mu.Unlock()
-	if end == 0 {
-		return func() {}
-	}
-	return t.fetcher.Watch(topic, 0, end, func(status kafka.Status) {
-		if status.Stable > end {
-			changed()
-		}
-	}).Close
-}
-
 // Fence ends the tasks' transactions, so that whoever runs one must read the manifest again before it commits.
 func (t *Topic) Fence(ctx context.Context, tasks []topology.TaskID) error {
 	var fences errgroup.Group

@@ -47,7 +47,9 @@ func (f facts) explain(view App) App {
 		case moved && (task.Phase == Halted || task.Phase == Running):
 			task.become(Running, "") // It has got past its trouble, or is about to be leased again.
 		}
-		f.diagnose(task, stage, app)
+		if f.diagnose(task, stage, app); task.Phase == Paused || task.Phase == Halted {
+			task.Rate = 0
+		}
 	}
 	for i, task := range app.Tasks {
 		if task.Phase == Idle {
@@ -59,6 +61,9 @@ func (f facts) explain(view App) App {
 
 func (t *Task) become(phase Phase, cause string) {
 	t.Phase, t.Cause, t.Redacted, t.Failures, t.RetryAt = phase, cause, "", 0, time.Time{}
+	if phase != Running {
+		t.LeasedAt = time.Time{}
+	}
 }
 
 func (f facts) measure(task *Task, stage manifest.Stage, view App) {
@@ -87,6 +92,9 @@ func (f facts) measure(task *Task, stage manifest.Stage, view App) {
 	}
 }
 
+// slowLease is how long a lease has to commit something before that is remarked on.
+const slowLease = 5 * time.Second
+
 // diagnose gives the first thing that a person would have to mend.
 func (f facts) diagnose(task *Task, stage manifest.Stage, app App) {
 	pause, paused := f.manifest.Pause(task.TaskID)
@@ -101,7 +109,11 @@ func (f facts) diagnose(task *Task, stage manifest.Stage, app App) {
 		task.become(Stalled, "no coordinator is running")
 	case !app.Ready:
 		task.become(Stalled, "the coordinator is not ready")
-	case task.Phase == Running || !f.measured:
+	case !f.measured:
+	case task.Phase == Running && (wait == "" || task.Held > 0):
+		if out := f.now.Sub(task.LeasedAt); task.Lag > 0 && task.Rate == 0 && task.Cause == "" && !task.LeasedAt.IsZero() && out > slowLease {
+			task.Cause = "it has input, but has committed nothing lately: its handler may be slow or stuck, so see the function's log"
+		}
 	case wait != "" && (task.Lag == 0 || task.Held == 0):
 		task.become(Waiting, wait)
 	case task.Phase == Idle || task.Phase == Waiting:

@@ -112,7 +112,7 @@ func (s Source) Published(ctx context.Context) (App, error) {
 	app.Active, app.Ready, app.Throttled, app.Leases = false, false, false, 0
 	switch topic := topology.StatusTopic(s.App); {
 	case len(group.Members) == 0:
-		app.Outage = "no coordinator is running: start one, or see in its log why it stops"
+		app.Outage = "no coordinator is running, or none reaches Kafka: start one, or see its log"
 	case group.Protocol != "" && group.Protocol != Protocol:
 		app.Outage = "other consumers are in the app's group, so no coordinator can join: stop them, or give the app another id"
 	case unread != nil:

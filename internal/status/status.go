@@ -84,6 +84,8 @@ type Task struct {
 	// Failures counts its leases since it last got anywhere, and RetryAt is when the next may start.
 	Failures int       `json:"failures,omitempty"`
 	RetryAt  time.Time `json:"retryAt,omitzero"`
+	// LeasedAt is when the lease that it is in began.
+	LeasedAt time.Time `json:"leasedAt,omitzero"`
 	// WakeAt is when its next timer is due.
 	WakeAt time.Time `json:"wakeAt,omitzero"`
 	// Offsets are its committed offsets by input, with -1 for one that is missing.

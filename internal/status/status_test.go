@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
@@ -20,12 +21,15 @@ func TestKafkaExplainsWhatTheCoordinatorDoesNotKnow(t *testing.T) {
 		"input that it has not seen": {func(*facts, *App) {}, Queued, ""},
 		"another input is out":       {func(f *facts, _ *App) { delete(f.inputs, right) }, Waiting, "right/0 has no leader"},
 		"only one input is held":     {func(f *facts, _ *App) { f.inputs[right].high++ }, Queued, ""},
-		"a lost offset":              {func(f *facts, a *App) { delete(f.offsets, right); a.Active = false }, Halted, "wadi accept-loss --topic right"},
-		"deleted input":              {func(f *facts, a *App) { f.inputs[left].start = 7; a.Active = false }, Halted, "(5 to 6) were deleted"},
-		"a deleted topic":            {func(f *facts, _ *App) { delete(f.topics, "left") }, Halted, "does not exist"},
-		"a repair that was killed":   {func(f *facts, a *App) { f.manifest.Held, a.Active = "finish it", false }, Halted, "finish it"},
-		"its stage":                  {func(_ *facts, a *App) { a.Halts, a.StageHalts = []string{"x"}, map[string]string{"join": "x"} }, Halted, "x"},
-		"another stage":              {func(_ *facts, a *App) { a.Halts, a.StageHalts = []string{"x"}, map[string]string{"other": "x"} }, Queued, ""},
+		"a handler that hangs": {func(f *facts, a *App) {
+			a.Tasks = []Task{{TaskID: topology.TaskID{Stage: "join"}, Phase: Running, LeasedAt: f.now.Add(-time.Minute)}}
+		}, Running, "slow or stuck"},
+		"a lost offset":            {func(f *facts, a *App) { delete(f.offsets, right); a.Active = false }, Halted, "wadi accept-loss --topic right"},
+		"deleted input":            {func(f *facts, a *App) { f.inputs[left].start = 7; a.Active = false }, Halted, "(5 to 6) were deleted"},
+		"a deleted topic":          {func(f *facts, _ *App) { delete(f.topics, "left") }, Halted, "does not exist"},
+		"a repair that was killed": {func(f *facts, a *App) { f.manifest.Held, a.Active = "finish it", false }, Halted, "finish it"},
+		"its stage":                {func(_ *facts, a *App) { a.Halts, a.StageHalts = []string{"x"}, map[string]string{"join": "x"} }, Halted, "x"},
+		"another stage":            {func(_ *facts, a *App) { a.Halts, a.StageHalts = []string{"x"}, map[string]string{"other": "x"} }, Queued, ""},
 	} {
 		f := facts{
 			measured: true,

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -20,6 +21,8 @@ import (
 
 	"github.com/wadi-streams/wadi"
 	"github.com/wadi-streams/wadi/codec"
+	"github.com/wadi-streams/wadi/internal/control"
+	"github.com/wadi-streams/wadi/internal/doctor"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/local"
 )
@@ -147,6 +150,31 @@ func (s *site) trimmed() {
 	})
 }
 
+func (s *site) deny(kind kmsg.ACLResourceType, prefix string, operation kmsg.ACLOperation) {
+	request := kmsg.CreateACLsRequest{Creations: []kmsg.CreateACLsRequestCreation{{
+		ResourceType: kind, ResourceName: prefix, ResourcePatternType: kmsg.ACLResourcePatternTypePrefixed,
+		Operation: operation, Principal: s.principal, Host: "*", PermissionType: kmsg.ACLPermissionTypeDeny,
+	}}}
+	must(request.RequestWith(s.t.Context(), s.admin))
+}
+
+// diagnosed waits until the doctor's checks that are not well match the patterns, one each and in order.
+func (s *site) diagnosed(patterns ...string) {
+	s.t.Helper()
+	var found []doctor.Check
+	defer func() {
+		if s.t.Failed() {
+			s.t.Logf("the doctor found %+v", found)
+		}
+	}()
+	eventually(s.t, func() bool {
+		found = slices.DeleteFunc(must(doctor.Op.Call(s.t.Context(), s.runner.Control(), control.None{})).Checks, func(c doctor.Check) bool { return c.Verdict == doctor.OK })
+		return slices.EqualFunc(found, patterns, func(c doctor.Check, pattern string) bool {
+			return regexp.MustCompile(pattern).MatchString(c.Name + c.Detail)
+		})
+	})
+}
+
 func TestOnEmbeddedKafka(t *testing.T) {
 	t.Parallel()
 	suite(t, fake)
@@ -175,6 +203,17 @@ func suite(t *testing.T, listener func(*testing.T, string) cluster) {
 		s := newSite(t, listener(t, "plain"), "plain", "")
 		s.works()
 		s.trimmed()
+	})
+	t.Run("the doctor names each permission that is missing", func(t *testing.T) {
+		s := newSite(t, listener(t, "plain"), "plain", "")
+		s.works()
+		s.diagnosed()
+		s.deny(kmsg.ACLResourceTypeTopic, s.in, kmsg.ACLOperationRead)
+		s.deny(kmsg.ACLResourceTypeTopic, s.out, kmsg.ACLOperationWrite)
+		s.deny(kmsg.ACLResourceTypeTopic, s.global, kmsg.ACLOperationDescribeConfigs)
+		s.deny(kmsg.ACLResourceTypeGroup, s.app, kmsg.ACLOperationRead)
+		s.deny(kmsg.ACLResourceTypeTransactionalId, s.app+":route:", kmsg.ACLOperationWrite)
+		s.diagnosed(":route:.*principal Write", "group.*principal Read", s.global+".*principal DescribeConfigs", s.in+".*principal Read", s.out+".*principal Write")
 	})
 	t.Run("topics that exist need no right to create", func(t *testing.T) {
 		s := newSite(t, listener(t, "plain"), "plain", "Create")

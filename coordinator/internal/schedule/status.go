@@ -16,7 +16,7 @@ func (s *Scheduler) Status() []status.Task {
 		case t.halted:
 			task.Phase, task.RetryAt = status.Halted, t.retryAt
 		case t.grant != nil:
-			task.Phase = status.Running
+			task.Phase, task.LeasedAt = status.Running, t.grant.at
 		case t.cause != "":
 			task.Phase, task.RetryAt = status.Retrying, t.retryAt
 		case !t.dueAt.IsZero():
@@ -29,8 +29,8 @@ func (s *Scheduler) Status() []status.Task {
 	return all
 }
 
-// Throttled reports whether Lambda has refused an invocation, and no lease has ended since.
-func (s *Scheduler) Throttled() bool { return s.throttles > 0 && len(s.tasks) > 0 }
+// Throttled reports whether Lambda has refused an invocation that is still wanted, and no lease has ended since.
+func (s *Scheduler) Throttled() bool { return s.throttles > 0 && len(s.ready)+len(s.leases) > 0 }
 
 func (s *Scheduler) whyQueued(t *task) string {
 	switch {

@@ -84,7 +84,7 @@ func (c *Client) advice(role control.Role, function string, err error) string {
 	case status == http.StatusForbidden:
 		return "these credentials may not operate the app: renew them, or grant them access with the construct's GrantOperate"
 	case status == http.StatusTooManyRequests:
-		return "Lambda is throttling " + function + ": the account has no concurrency to spare, so lower the app's MaxConcurrency or raise the quota"
+		return "Lambda is throttling " + function + ": raise its reserved concurrency if it has one, or else raise the account's quota or lower the app's MaxConcurrency"
 	}
 	return "cannot invoke " + function
 }

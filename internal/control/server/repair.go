@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -48,7 +49,7 @@ func (s *Server) apply(ctx context.Context, order repair.Order) (repair.Plan, er
 	repairer := s.repairer()
 	repairer.Doing = func(step string) { doing.Store(&step) }
 	plan, err := repairer.Apply(ctx, remedy)
-	s.Log.Info("repair", "command", remedy.String(), "steps", len(plan.Steps), "error", err)
+	s.audit(remedy.String(), err)
 	return plan, err
 }
 
@@ -58,12 +59,28 @@ func (s *Server) doing(ctx context.Context, _ control.None) (string, error) {
 
 func (s *Server) pause(ctx context.Context, scopes []manifest.Scope) (repair.Pauses, error) {
 	pauses, err := s.repairer().Pause(ctx, scopes)
-	s.Log.Info("pause", "scopes", scopes, "tasks", pauses.Changed, "error", err)
+	s.audit(commandOf("wadi pause", scopes), err)
 	return pauses, err
 }
 
 func (s *Server) resume(ctx context.Context, scopes []manifest.Scope) (repair.Pauses, error) {
 	pauses, err := s.repairer().Resume(ctx, scopes)
-	s.Log.Info("resume", "scopes", scopes, "tasks", pauses.Changed, "error", err)
+	s.audit(commandOf("wadi resume", scopes), err)
 	return pauses, err
+}
+
+func commandOf(command string, scopes []manifest.Scope) string {
+	for _, scope := range scopes {
+		command += " " + string(scope)
+	}
+	return strings.TrimSpace(command)
+}
+
+// audit leaves a line in the function's log for each change that is asked for.
+func (s *Server) audit(command string, err error) {
+	if err != nil {
+		s.Log.Warn("command failed", "command", command, "error", err)
+	} else {
+		s.Log.Info("command done", "command", command)
+	}
 }

@@ -26,7 +26,7 @@ func (s *Server) status(ctx context.Context, _ control.None) (status.App, error)
 	for i := range app.Tasks {
 		task := &app.Tasks[i]
 		if note := hydrations[task.String()]; note != nil && (task.Phase == status.Running || task.Phase == status.Queued) {
-			task.Phase, task.Hydration = status.Hydrating, note
+			task.Phase, task.Cause, task.Hydration = status.Hydrating, "", note
 		}
 	}
 	return app, nil
