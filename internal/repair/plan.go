@@ -75,7 +75,9 @@ type Plan struct {
 	offsets   kafka.Offsets
 }
 
-func newPlan(f facts) Plan { return Plan{App: f.app, next: f.manifest.Clone(), offsets: kafka.Offsets{}} }
+func newPlan(f facts) Plan {
+	return Plan{App: f.app, next: f.manifest.Clone(), offsets: kafka.Offsets{}}
+}
 
 func (p *Plan) step(format string, args ...any) {
 	p.Steps = append(p.Steps, fmt.Sprintf(format, args...))
