@@ -35,6 +35,9 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 		}
 		for line := range strings.Lines(cmd.Example) {
 			line, _, _ = strings.Cut(strings.NewReplacer(">", "|", "#", "|").Replace(line), "|")
+			if strings.TrimSpace(line) == "" {
+				continue
+			}
 			named, args, err := rootCommand().Find(strings.Fields(line)[1:])
 			if err == nil {
 				err = named.ParseFlags(args)

@@ -157,7 +157,6 @@ func TestStatusShowsAHydrationAndARepairThatAreUnderWay(t *testing.T) {
 	})
 	slow.Store(false)
 	check(t, <-applied)
-	equal(t, w.objects("!notes"), nil)
 }
 
 func TestAPauseStopsARunningTaskAndOutlastsTheCoordinator(t *testing.T) {

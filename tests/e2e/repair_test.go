@@ -82,7 +82,9 @@ func (w *world) refused(line string, why ...string) {
 // mend tries a line dry, which must change nothing, then runs it and waits for the app to catch up.
 func (w *world) mend(line string) string {
 	w.t.Helper()
-	line += w.aim()
+	if !strings.Contains(line, "--bucket") {
+		line += w.aim()
+	}
 	before := w.durable()
 	contains(w.t, w.run(line+" --dry-run"), "this will:", "Nothing was changed")
 	equal(w.t, w.durable(), before)

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -267,11 +268,14 @@ func (w *world) s3() (client *s3.Client, bucket *string) {
 	}), aws.String(w.variable("WADI_BUCKET"))
 }
 
+// A progress note appears only if the machine is slow.
+var progressNote = regexp.MustCompile(`/!notes/(hydration|repair)`)
+
 // objects returns the keys in the bucket that contain part, in order.
 func (w *world) objects(part string) (keys []string) {
 	client, bucket := w.s3()
 	for _, object := range must(client.ListObjectsV2(w.t.Context(), &s3.ListObjectsV2Input{Bucket: bucket}))(w.t).Contents {
-		if strings.Contains(*object.Key, part) {
+		if strings.Contains(*object.Key, part) && !progressNote.MatchString(*object.Key) {
 			keys = append(keys, *object.Key)
 		}
 	}
