@@ -11,22 +11,22 @@ import (
 )
 
 var throughputCases = []benchCase{
-	withBare(throughputCase(workload.Sum, sizes{10_000, 6000, 2500}, atLeast(perCPU, 10, shipped), atMost("peak_rss_mib", 0.25, shipped))),
-	throughputCase(workload.Wide, sizes{3000, 3000, 1500}),
-	throughputCase(workload.JSON, sizes{4000, 4000, 3000}),
-	throughputCase(workload.Window, sizes{4900, 3700, 1300}),
-	throughputCase(workload.TableJoin, sizes{5000, 5000, 2000}),
-	throughputCase(workload.StreamJoin, sizes{2000, 2000, 800}),
-	throughputCase(workload.Rekey, sizes{5000, 4000, 2500}),
-	throughputCase(workload.Q3, sizes{2000, 2000, 1200}),
-	throughputCase(workload.Q5, sizes{2000, 3000, 1000}),
-	throughputCase(workload.Q7, sizes{2000, 3000, 2000}),
-	throughputCase(workload.Q8, sizes{2000, 2000, 1200}),
-	throughputCase(workload.Q11, sizes{2000, 4000, 600}),
+	withBare(throughputCase(workload.Sum, sizes{10_000, 5000, 2000}, atLeast(perCPU, 10, shipped), atMost("peak_rss_mib", 0.25, shipped))),
+	throughputCase(workload.Wide, sizes{2500, 2500, 1200}),
+	throughputCase(workload.JSON, sizes{4000, 4000, 2500}),
+	throughputCase(workload.Window, sizes{4900, 4000, 1000}),
+	throughputCase(workload.TableJoin, sizes{5000, 4000, 1500}),
+	throughputCase(workload.StreamJoin, sizes{2500, 2500, 700}),
+	throughputCase(workload.Rekey, sizes{5000, 3000, 1500}),
+	throughputCase(workload.Q3, sizes{2000, 2000, 1000}),
+	throughputCase(workload.Q5, sizes{2500, 2500, 700}),
+	throughputCase(workload.Q7, sizes{3000, 3000, 1500}),
+	throughputCase(workload.Q8, sizes{2000, 2000, 1000}),
+	throughputCase(workload.Q11, sizes{3000, 4000, 700}),
 }
 
-// sizes is how many thousand records each side takes. Kafka Streams gets
-// enough for its code to be compiled by the time the warm-up ends.
+// sizes is how many thousand records each side takes. Kafka Streams gets enough
+// for most of its code to be compiled by the time the warm-up ends: see jit_share.
 type sizes struct{ wadi, tuned, shipped int }
 
 func (n sizes) of(s side) int {

@@ -53,7 +53,7 @@ func trying(alternatives string, sides []side) (all []side) {
 // tunings holds Kafka Streams' settings, JVM flags, and the choices in code that Job.java reads.
 var tunings = map[string][]string{
 	"sum":         slices.Concat(backlog, hashed),
-	"wide":        slices.Concat(backlog, onDisk, []string{"-Xmn500m"}),
+	"wide":        slices.Concat(backlog, onDisk, roomyBuffers),
 	"json":        slices.Concat(backlog, fastJSON),
 	"window":      slices.Concat(backlog, hashed, byHand),
 	"table-join":  slices.Concat(backlog, hashed),
@@ -63,7 +63,7 @@ var tunings = map[string][]string{
 	"nexmark-q5":  slices.Concat(backlog, hashedAndCached, byHand, fastJSON),
 	"nexmark-q7":  slices.Concat(backlog, hashedAndCached, byHand, fastJSON),
 	"nexmark-q8":  slices.Concat(backlog, hashed, byHand, fastJSON),
-	"nexmark-q11": slices.Concat(backlog, hashedAndCached, byHand, fastJSON),
+	"nexmark-q11": slices.Concat(backlog, hashed, byHand, fastJSON),
 
 	"latency": slices.Concat(inMemory, prompt),
 	// From here on, prompt commits would save a tenth of a second, and take CPU from restoring and catching up.
@@ -85,6 +85,8 @@ var (
 		"commit.interval.ms=1000", "consumer.max.partition.fetch.bytes=4194304", "buffered.records.per.partition=100000",
 		"-XX:+UseCompactObjectHeaders", "-Xmn1000m",
 	})
+	// Only the block cache is held to 64 MB. Each of the four stores has write buffers of that size besides, with filters.
+	roomyBuffers = []string{"bench.rocks.buffer.mb=64", "bench.rocks.buffer.filter=on", "-Xms600m", "-Xmx600m", "-Xmn300m"}
 	// The LRU store is a hash map, and beats the usual store in memory, which is a tree.
 	hashed = []string{"bench.store=HASH"}
 	// The record cache pays only where a key recurs many times within a commit.
