@@ -121,7 +121,7 @@ func (s *Store) gather(keys [][]byte, since, room int64) {
 		})
 	} else {
 		for _, key := range keys {
-			if s.loadSlots(key[prefixSize:], program.Period{From: since, To: farFuture - 1, ToEnd: true}) != nil || !more() {
+			if s.loadSlots(key[prefixSize:], program.Period{From: since, To: farFuture - 1}) != nil || !more() {
 				break
 			}
 		}

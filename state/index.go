@@ -81,6 +81,7 @@ func (t *timeline) cover(s *stretch, from row, until int64) (end row, loaded []*
 		*s = stretch{from: from, end: from}
 	}
 	page, full := min(2*s.page+1, maxPageEntries), store.size+maxPageBytes
+	store.state.paged = true
 	var loadErr error
 	err = store.state.disk.each(t.prefix(), t.encode(from), nil, func(stored string, _ []byte) bool {
 		r := t.decode(stored)
@@ -99,21 +100,42 @@ func (t *timeline) cover(s *stretch, from row, until int64) (end row, loaded []*
 
 // load caches the entry that a row of the index names, or finds the row stale.
 func (t *timeline) load(loaded []*entry, r row) ([]*entry, error) {
-	e := t.store.find(r.key)
-	if e == nil {
-		stored, err := t.store.state.disk.get(t.store.Changelog, lend(r.key))
+	store := t.store
+	var value []byte
+	var time int64
+	if e := store.find(r.key); e != nil {
+		value, time = e.value, e.time
+	} else {
+		stored, err := store.state.disk.get(store.Changelog, lend(r.key))
 		if err != nil {
 			return loaded, err
 		}
-		if stored != nil {
-			e = t.store.adopt(r.key, stored)
-			loaded = append(loaded, e)
+		if value, time = store.unpack(stored); value != nil && t.timeOf(r.key, value, time) == r.at {
+			return append(loaded, store.adopt(r.key, stored)), nil
 		}
 	}
-	if e == nil || e.value == nil || t.timeOf(e.key, e.value, e.time) != r.at {
+	// Stale rows that do not fit in memory are met again after the spill.
+	if (value == nil || t.timeOf(r.key, value, time) != r.at) && t.index.staleSize <= store.state.host.limits.cacheBytes() {
 		t.unlist(r)
 	}
 	return loaded, nil
+}
+
+// unload takes an entry that a walk has just loaded out of the cache again.
+func (t *timeline) unload(e *entry) {
+	t.remove(row{t.timeOf(e.key, e.value, e.time), e})
+	t.store.fill(e, nil)
+	t.store.forget(e)
+	t.index.front, t.index.middle, t.exact = stretch{}, stretch{}, false
+}
+
+// relist spares whatever row Pebble has for a key whose unread entry was replaced by a write that is now undone.
+func (t *timeline) relist(e *entry) {
+	if t.store.state.paged {
+		t.lose() // A walk may have taken the row for stale, and passed it.
+	} else if t.store.suffix > 0 {
+		delete(t.index.stale, view(t.encode(row{t.timeOf(e.key, nil, 0), e})))
+	}
 }
 
 // unsavedRows returns what Pebble's index lacks.

@@ -86,6 +86,17 @@ func (c *cache) addSlot(e *entry) {
 	}
 }
 
+// buried reports whether forgetting an entry would move a great many slots. A spill takes them from the front instead.
+func (c *cache) buried(e *entry) bool {
+	const many = 256
+	if c.suffix == 0 {
+		return false
+	}
+	of, at := c.split(e.key)
+	slots := c.findSeries(of).slots
+	return len(slots) > many && slots[0].entry != e && at < slots[len(slots)-many].at
+}
+
 func (c *cache) forgetSlot(e *entry) {
 	of, at := c.split(e.key)
 	s := c.findSeries(of)
@@ -130,6 +141,9 @@ func (s *Store) Slots(into []program.Entry, key []byte, in program.Period) ([]pr
 func (s *Store) loadSlots(key []byte, in program.Period) error {
 	found := s.seriesFor(view(key))
 	to := in.To
+	if in.ToEnd {
+		to = max(to, farFuture-1)
+	}
 	if to < farFuture {
 		to = min(to, found.coveredFrom-1)
 	}
@@ -145,7 +159,7 @@ func (s *Store) loadSlots(key []byte, in program.Period) error {
 		}
 		return true
 	})
-	if err == nil && (in.ToEnd || to == found.coveredFrom-1) {
+	if err == nil && to >= min(farFuture, found.coveredFrom)-1 {
 		found.coveredFrom = min(found.coveredFrom, in.From)
 	}
 	return err

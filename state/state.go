@@ -36,6 +36,8 @@ type State struct {
 
 	undo     []change
 	oldBytes []byte
+	// paged means that an index has been read from Pebble since the present record's first write.
+	paged bool
 	// pending is the open batch's changelog bytes, and kept what it was before the present record.
 	pending, kept int
 	sealed        int
@@ -108,6 +110,7 @@ func (s *State) dropCache() {
 
 func (s *State) remember(store *Store, e *entry) {
 	from := len(s.oldBytes)
+	s.paged = s.paged && len(s.undo) > 0
 	s.oldBytes = append(s.oldBytes, e.value...)
 	s.undo = append(s.undo, change{store, e, e.flags, e.time, e.value != nil, from, len(s.oldBytes)})
 }
@@ -138,7 +141,7 @@ func (s *State) Undo() {
 		}
 		// An entry made by this write says nothing of what Pebble holds.
 		if !c.present && !c.dirty {
-			c.store.evict(c.entry)
+			c.store.retract(c.entry)
 		}
 	}
 	s.undo, s.pending = s.undo[:0], s.kept

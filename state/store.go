@@ -85,10 +85,10 @@ func (s *Store) adopt(key string, stored []byte) *entry {
 	return e
 }
 
-// evict leaves it to Pebble to say what a key holds.
-func (s *Store) evict(e *entry) {
-	if s.assign(e, nil, 0); s.timeline != nil && !e.unsaved {
-		s.timeline.lose()
+// retract leaves it to Pebble to say what a key holds, once the writes that made its entry are undone.
+func (s *Store) retract(e *entry) {
+	if s.timeline != nil && !e.unsaved {
+		s.timeline.relist(e)
 	}
 	s.forget(e)
 }
@@ -154,7 +154,7 @@ func (s *Store) entryFor(key string) (e *entry, known bool) {
 
 // prune forgets a deleted entry that Pebble never had.
 func (s *Store) prune(e *entry) {
-	if e.value == nil && e.unsaved && !e.forgotten {
+	if e.value == nil && e.unsaved && !e.forgotten && !s.buried(e) {
 		s.forget(e)
 	}
 }

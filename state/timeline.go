@@ -161,7 +161,7 @@ func (t *timeline) walk(from row, until int64, visit func(row) (more bool)) erro
 		from, more = end, more && end.entry != nil && end.at <= until
 		if more && !t.store.hasRoom() {
 			for _, e := range loaded {
-				t.store.evict(e)
+				t.unload(e)
 			}
 			covered.page = len(loaded)
 		}

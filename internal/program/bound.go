@@ -46,7 +46,7 @@ type Span struct {
 // A Period is the times from one to another, both included. From is not negative.
 type Period struct {
 	From, To int64
-	// ToEnd means that no entry is ordered after To.
+	// ToEnd means that hardly any entry is ordered after To, so that a store may as well read on.
 	ToEnd bool
 }
 
