@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"strconv"
 	"syscall"
@@ -11,7 +12,7 @@ import (
 
 // finishProfile has the function that is being profiled write its file out, before it is killed.
 // That keeps its process id beside the profile until it has done so.
-func finishProfile(path string) error {
+func finishProfile(path, function string) error {
 	text, err := os.ReadFile(path + ".pid")
 	if path == "" || errors.Is(err, os.ErrNotExist) {
 		return nil
@@ -21,6 +22,10 @@ func finishProfile(path string) error {
 		return err
 	}
 	defer os.Remove(path + ".pid")
+	// The file may be left from a sandbox that is gone, and its id be another process's by now.
+	if program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)); program != function {
+		return errors.New("the function that was being profiled is gone")
+	}
 	if err := syscall.Kill(pid, syscall.SIGUSR1); err != nil {
 		return err
 	}

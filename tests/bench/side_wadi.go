@@ -110,7 +110,7 @@ func (d *deployment) keepUp(ctx context.Context, t *traffic, flags ...string) er
 func (d *deployment) Usage() (usage, error) { return d.coordinator.Usage() }
 
 func (d *deployment) Stop() error {
-	err := finishProfile(os.Getenv("PROFILE"))
+	err := finishProfile(os.Getenv("PROFILE"), filepath.Join(d.programs, "app"))
 	if d.coordinator != nil {
 		err = errors.Join(err, d.coordinator.Stop())
 	}
