@@ -32,8 +32,8 @@ func TestWorkBetweenStagesCountsAndAStaggeredSideGetsItsLowerRate(t *testing.T) 
 }
 
 func TestThePeerIsNotChargedForCompiling(t *testing.T) {
-	at := func(input int64, cpu, jit time.Duration) reading {
-		return reading{progress: progress{input: input}, usage: usage{cpu: cpu * time.Second, jit: jit * time.Second}}
+	at := func(input int64, cpu, jit int) reading {
+		return reading{progress: progress{input: input}, usage: usage{cpu: time.Duration(cpu) * time.Second, jit: time.Duration(jit) * time.Second}}
 	}
 	if got := summarize([]reading{at(400, 10, 5), at(1000, 14, 6)}, false)[0].value; got != 200 {
 		t.Errorf("got %v, want 200", got)

@@ -30,7 +30,7 @@ var seed = maphash.MakeSeed()
 func hash(data []byte) uint64 { return maphash.Bytes(seed, data) }
 
 // InOrder asks for the same values in the same order.
-func InOrder(before summary, value []byte) summary {
+var InOrder Rule = func(before summary, value []byte) summary {
 	return summary{hash: maphash.Comparable(seed, [2]uint64{before.hash, hash(value)})}
 }
 

@@ -7,8 +7,10 @@ import (
 
 // The shape of most cases' records.
 const (
-	KeyBytes, ValueBytes = 13, 100
-	Keys, WideKeys       = 100_000, 3_000_000
+	KeyBytes   = 13
+	ValueBytes = 100
+	Keys       = 100_000
+	WideKeys   = 3_000_000
 )
 
 // Key returns the i-th key.
