@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/wadi-streams/wadi/internal/kafka"
+	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/settings"
 	"github.com/wadi-streams/wadi/internal/status"
@@ -32,13 +32,13 @@ type group struct {
 	mu      sync.Mutex
 	holding bool
 	resign  context.CancelFunc
-	changed kafka.Signal
+	changed async.Signal
 }
 
 // join subscribes to the recorded inputs from the start: in a group that has
 // members, Kafka expires the old offsets of any topic that none subscribes to.
 func join(options []kgo.Opt, s settings.Coordinator, recorded manifest.Manifest, log *slog.Logger) (*group, error) {
-	g := &group{token: topology.ManifestTopic(s.App), resign: func() {}, changed: kafka.NewSignal()}
+	g := &group{token: topology.ManifestTopic(s.App), resign: func() {}, changed: async.NewSignal()}
 	hold := func(holding bool) func(context.Context, *kgo.Client, map[string][]int32) {
 		return func(_ context.Context, client *kgo.Client, partitions map[string][]int32) {
 			for topic := range partitions {

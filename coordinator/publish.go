@@ -9,6 +9,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/internal/status"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
@@ -58,9 +59,7 @@ func (t *term) publish(ctx context.Context) error {
 			}
 			last, pause = view, max(pause, time.Duration(len(value))*time.Second/publishRate)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !async.Sleep(ctx, pause) {
 			return ctx.Err()
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/coordinator/internal/schedule"
+	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/manifest"
@@ -24,7 +25,7 @@ type term struct {
 	workers sync.WaitGroup
 	// changed is raised after each event. Raising recheck compares the cluster
 	// with the manifest now, and redescribe asks the function first.
-	changed, recheck, redescribe kafka.Signal
+	changed, recheck, redescribe async.Signal
 
 	mu        sync.Mutex
 	scheduler *schedule.Scheduler
@@ -37,7 +38,7 @@ type term struct {
 func newTerm(c *Coordinator, g *group) *term {
 	s := c.Settings
 	return &term{
-		Coordinator: c, group: g, changed: kafka.NewSignal(), recheck: kafka.NewSignal(), redescribe: kafka.NewSignal(),
+		Coordinator: c, group: g, changed: async.NewSignal(), recheck: async.NewSignal(), redescribe: async.NewSignal(),
 		known: Status{Active: true}, watches: map[topology.TaskID][]*kafka.Stream{},
 		history: history{tallies: map[topology.TaskID]status.Tally{}, halts: map[topology.TaskID]lease.TaskReport{}},
 		scheduler: schedule.New(schedule.Config{

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/wadi-streams/wadi/internal/async"
 )
 
 // A FaultKind is one way in which [Chaos] makes things go wrong.
@@ -89,8 +91,8 @@ type chaos struct {
 	runner  *Runner
 	stop    context.CancelFunc
 	working sync.WaitGroup
-	// leased holds a signal that a lease has started.
-	leased chan struct{}
+	// leased is raised when a lease starts.
+	leased async.Signal
 	// coordinators is held while they are being replaced, and guards sparedUntil.
 	coordinators sync.Mutex
 	sparedUntil  time.Time
@@ -127,7 +129,7 @@ func (c *chaos) arm(r *Runner) error {
 	if c.every = cmp.Or(c.every, 250*time.Millisecond); c.every < 0 {
 		return fmt.Errorf("the time between faults is %v: give a positive one", c.every)
 	}
-	c.counts, c.leased = map[FaultKind]int{}, make(chan struct{}, 1)
+	c.counts, c.leased = map[FaultKind]int{}, async.NewSignal()
 	// Many faults need a new invocation, which a busy app otherwise makes once a minute.
 	defaults := []string{"WADI_LEASE_TIME=2s"}
 	if len(r.options.brokers) == 0 {
@@ -153,7 +155,7 @@ func (c *chaos) deal(ctx context.Context) {
 	pending := make([]sync.Mutex, len(c.kinds))
 	for {
 		for _, i := range dice.Perm(len(c.kinds)) {
-			if !sleep(ctx, time.Duration(dice.ExpFloat64()*float64(c.every))) || !c.awaitWork(ctx) {
+			if !async.Sleep(ctx, time.Duration(dice.ExpFloat64()*float64(c.every))) || !c.awaitWork(ctx) {
 				return
 			}
 			s := strike{c, c.kinds[i], rand.New(rand.NewPCG(c.seed, dice.Uint64()))}
@@ -169,7 +171,7 @@ func (c *chaos) deal(ctx context.Context) {
 
 // awaitWork returns when the app has work, and is owed no peace.
 func (c *chaos) awaitWork(ctx context.Context) bool {
-	for busySince := time.Now(); ; sleep(ctx, peaceTime/20) {
+	for busySince := time.Now(); ; async.Sleep(ctx, peaceTime/20) {
 		if len(c.busy()) == 0 {
 			select {
 			case <-c.leased:
@@ -214,15 +216,5 @@ func (c *chaos) record(fault Fault) {
 	c.mu.Unlock()
 	if c.tell != nil {
 		c.tell(fault)
-	}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/local/internal/lambdahost"
 	"github.com/wadi-streams/wadi/local/internal/netfault"
 	"github.com/wadi-streams/wadi/local/internal/s3host"
@@ -49,7 +50,7 @@ func (s strike) upTo(most time.Duration) time.Duration {
 func (s strike) onBusy(ctx context.Context, detail string, do func(sandbox string) bool) {
 	ctx, cancel := context.WithTimeout(ctx, trapPatience)
 	defer cancel()
-	for sleep(ctx, s.upTo(30*time.Millisecond)) {
+	for async.Sleep(ctx, s.upTo(30*time.Millisecond)) {
 		if busy := s.busy(); len(busy) > 0 && !s.owesPeace() {
 			if id := oneOf(s.dice, busy...).ID; do(id) {
 				s.hit("%s%s", id, detail)
@@ -174,7 +175,7 @@ func (s strike) replaceCoordinator(ctx context.Context, detail string, harm func
 	defer cancel()
 	_ = until(takeover, func() (bool, error) { return heir.Status().Ready, nil }) // Another standby may have won.
 	old.network.Resume()
-	sleep(ctx, s.upTo(time.Second))
+	async.Sleep(ctx, s.upTo(time.Second))
 	old.Stop()
 	// No lease starts during a takeover, so the app is owed some time without one.
 	s.sparedUntil = time.Now().Add(3 * s.runner.coordinator.SessionTimeout)

@@ -79,10 +79,7 @@ func (c *chaos) hook(o *options) {
 	observe := o.observe
 	o.observe = func(event Event) {
 		if event.Kind == LeaseStarted {
-			select {
-			case c.leased <- struct{}{}:
-			default:
-			}
+			c.leased.Raise()
 		}
 		if event.Report != nil {
 			c.ranSince(time.Now().Add(-event.Took))

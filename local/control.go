@@ -4,13 +4,13 @@ import (
 	"crypto/rand"
 	"crypto/subtle"
 	"fmt"
-	"net"
 	"net/http"
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/control/remote"
 	"github.com/wadi-streams/wadi/local/internal/lambdahost"
+	"github.com/wadi-streams/wadi/local/internal/loopback"
 )
 
 // Announce lets the wadi command find the app, as it finds wadi dev. Only this user can.
@@ -40,13 +40,12 @@ func (r *Runner) startControl(function Function) error {
 		route(host)
 	}
 
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	token := rand.Text()
+	server, err := loopback.Serve(demandToken(token, routes))
 	if err != nil {
 		return fmt.Errorf("listen for the wadi command: %w", err)
 	}
-	r.address = remote.Local{App: r.function.App, URL: "http://" + listener.Addr().String(), Token: rand.Text()}
-	server := &http.Server{Handler: demandToken(r.address.Token, routes), ReadHeaderTimeout: time.Minute}
-	go func() { _ = server.Serve(listener) }() // It ends with Close.
+	r.address = remote.Local{App: r.function.App, URL: "http://" + server.Addr, Token: token}
 	r.closers = append(r.closers, server.Close)
 	if !r.options.announce {
 		return nil

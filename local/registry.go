@@ -3,16 +3,14 @@ package local
 import (
 	"context"
 	"fmt"
-	"net"
-	"net/http"
 	"path/filepath"
-	"time"
 
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/wadi-streams/wadi/internal/registry"
 	"github.com/wadi-streams/wadi/internal/settings"
+	"github.com/wadi-streams/wadi/local/internal/loopback"
 	"github.com/wadi-streams/wadi/local/internal/registryhost"
 )
 
@@ -28,15 +26,13 @@ func (r *Runner) startRegistry() error {
 	if err != nil {
 		return fmt.Errorf("start the embedded schema registry: %w", err)
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	server, err := loopback.Serve(host)
 	if err != nil {
 		return fmt.Errorf("start the embedded schema registry: %w", err)
 	}
-	server := &http.Server{Handler: host, ReadHeaderTimeout: time.Minute}
-	go func() { _ = server.Serve(listener) }() // It ends with Close.
 	r.closers = append(r.closers, server.Close)
 	r.Registry = host.Fake
-	r.environ = append(r.environ, "WADI_REGISTRY_URL=http://"+listener.Addr().String())
+	r.environ = append(r.environ, "WADI_REGISTRY_URL=http://"+server.Addr)
 	return nil
 }
 

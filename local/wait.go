@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/coordinator"
+	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/internal/program"
 )
 
@@ -17,9 +18,7 @@ func until(ctx context.Context, done func() (bool, error)) error {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
-		select {
-		case <-time.After(min(time.Millisecond+time.Since(began)/10, 50*time.Millisecond)):
-		case <-ctx.Done():
+		if !async.Sleep(ctx, min(time.Millisecond+time.Since(began)/10, 50*time.Millisecond)) {
 			return context.Cause(ctx)
 		}
 	}

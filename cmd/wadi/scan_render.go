@@ -2,15 +2,13 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/hex"
 	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
+	"github.com/wadi-streams/wadi/cmd/wadi/internal/quote"
 	"github.com/wadi-streams/wadi/internal/lookup"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
@@ -67,8 +65,7 @@ func (q *storeQuery) valueOf(store lookup.Store, e lookup.Entry) string {
 
 // word quotes text that would be misread, or that a terminal would obey.
 func word(text []byte, plain, raw bool) string {
-	unprintable := !utf8.Valid(text) || bytes.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) })
-	if raw || unprintable || (plain && (len(text) == 0 || text[0] == '"' || len(bytes.TrimSpace(text)) < len(text))) {
+	if raw || quote.Needed(text, plain) {
 		return strconv.Quote(string(text))
 	}
 	return string(text)

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/status"
@@ -123,9 +124,7 @@ func (r *statusRun) watch(ctx context.Context, out, complaints io.Writer) error 
 				return err
 			}
 		}
-		select {
-		case <-time.After(r.every):
-		case <-ctx.Done():
+		if !async.Sleep(ctx, r.every) {
 			return nil
 		}
 	}

@@ -7,6 +7,9 @@ import (
 	"github.com/wadi-streams/wadi/internal/control/server"
 )
 
+// Config is the wiring of any role.
+type Config = server.Config
+
 // A Handler is the app's program in one of its roles.
 type Handler interface {
 	lambda.Handler
@@ -21,5 +24,5 @@ func Open(config Config) (Handler, error) {
 	if control.Role(config.Settings.Role) == control.Worker {
 		return newSandbox(config)
 	}
-	return server.New(server.Config(config))
+	return server.New(config)
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/topology"
@@ -39,7 +40,7 @@ type leaseRun struct {
 	results chan result
 	// busy counts the running tasks that are not idle, and changed is raised when it moves.
 	busy    atomic.Int32
-	changed kafka.Signal
+	changed async.Signal
 	// opening counts the tasks that are still hydrating, which a split would only make start over.
 	opening atomic.Int32
 	woken   atomic.Pointer[topology.TaskID]
@@ -53,7 +54,7 @@ type result struct {
 func newLeaseRun(ctx context.Context, s *Sandbox, order lease.Lease, deadline time.Time) *leaseRun {
 	l := &leaseRun{
 		sandbox: s, order: order, deadline: deadline, times: plan(time.Until(deadline), order.For),
-		running: map[topology.TaskID]bool{}, results: make(chan result, len(order.Tasks)), changed: kafka.NewSignal(),
+		running: map[topology.TaskID]bool{}, results: make(chan result, len(order.Tasks)), changed: async.NewSignal(),
 	}
 	// Handlers get no deadline of ours to derive their own from: one that ran
 	// out a moment before ours would look like the record's fault.

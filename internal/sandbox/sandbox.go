@@ -6,19 +6,16 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"log/slog"
 	"path/filepath"
 	"time"
 
 	"github.com/aws/aws-lambda-go/lambda/messages"
-	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/doctor"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/manifest"
-	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/settings"
 	"github.com/wadi-streams/wadi/internal/topology"
 	"github.com/wadi-streams/wadi/state"
@@ -28,24 +25,11 @@ import (
 // maxPoll bounds a fetch that is left in flight when a lease ends.
 const maxPoll = 50 * time.Millisecond
 
-// Config is a sandbox's wiring.
-type Config struct {
-	Program  *program.Program
-	Settings settings.Function
-	// Dir is the sandbox's ephemeral storage.
-	Dir string
-	AWS aws.Config
-	// Dial, if set, makes the connections to Kafka.
-	Dial kafka.Dial
-	Log  *slog.Logger
-}
-
 // A Sandbox serves one invocation at a time.
 type Sandbox struct {
 	shared   tasks.Shared
 	settings settings.Function
 	warm     map[topology.TaskID]*tasks.Task
-	diskMB   int64
 	// served means that it has had a lease.
 	served bool
 }
@@ -76,7 +60,7 @@ func newSandbox(config Config) (*Sandbox, error) {
 		return nil, err
 	}
 	fetcher := client.NewFetcher(maxPoll)
-	return &Sandbox{settings: env, diskMB: env.DiskMB, warm: map[topology.TaskID]*tasks.Task{}, shared: tasks.Shared{
+	return &Sandbox{settings: env, warm: map[topology.TaskID]*tasks.Task{}, shared: tasks.Shared{
 		Program: deployed, Fingerprint: deployed.Topology.Fingerprint(), Kafka: client, Fetcher: fetcher,
 		Manifest: manifest.NewTopic(client, fetcher, env.App), Host: host, Compressor: compressor,
 		MemoryBytes: limits.MemoryBytes, Log: config.Log,

@@ -41,7 +41,7 @@ func (s *Sandbox) serve(ctx context.Context, order lease.Lease) (report *lease.R
 
 	l.report.Woken = l.woken.Load()
 	l.report.Fingerprint, l.report.Load, l.report.Took = s.shared.Fingerprint, s.loadSince(began), time.Since(began.at)
-	l.report.Cold, l.report.MemoryMB, l.report.DiskMB = !s.served, s.shared.MemoryBytes>>20, s.diskMB
+	l.report.Cold, l.report.MemoryMB, l.report.DiskMB = !s.served, s.settings.MemoryMB, s.settings.DiskMB
 	s.served = true
 	for _, task := range l.report.Tasks {
 		if task.Outcome != lease.OK && task.Outcome != lease.Fenced {

@@ -55,7 +55,7 @@ const (
 
 // script returns input that is out of order within the grace, with some clicks that come too late.
 func script() (parts [turns]part) {
-	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // The input must be repeatable.
+	random := rand.New(rand.NewPCG(1, 2)) // The input must be repeatable.
 	now := time.Now().Add(-time.Hour).Truncate(time.Minute)
 	record := func(topic, value string, age time.Duration) kgo.Record {
 		age += time.Duration(random.IntN(1500)) * time.Millisecond

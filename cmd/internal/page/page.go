@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/coordinator"
+	"github.com/wadi-streams/wadi/internal/async"
 )
 
 //go:embed static
@@ -72,11 +73,9 @@ func (p *Page) URL() string {
 
 // Serve answers until ctx ends, and then frees the port.
 func (p *Page) Serve(ctx context.Context) error {
-	var sampling sync.WaitGroup
-	defer sampling.Wait()
+	defer async.Start(ctx, p.keepSampling)()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	sampling.Go(func() { p.keepSampling(ctx) })
 
 	loopback := p.listener.Addr().(*net.TCPAddr).IP.IsLoopback()
 	server := &http.Server{Handler: guard(loopback, p.routes(ctx)), ReadHeaderTimeout: 5 * time.Second, IdleTimeout: time.Minute}

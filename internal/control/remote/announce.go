@@ -55,7 +55,7 @@ func Running() (apps []Local) {
 }
 
 func readAnnouncement(path string) (app Local, alive bool) {
-	file, err := os.Open(path) //nolint:gosec // The user's own folder.
+	file, err := os.Open(path)
 	if err != nil {
 		return app, false
 	}

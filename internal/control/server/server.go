@@ -20,7 +20,7 @@ import (
 	"github.com/wadi-streams/wadi/state"
 )
 
-// Config is a server's wiring.
+// Config is the wiring of a server, and of a worker's sandbox too.
 type Config struct {
 	// Program is nil where the wadi command serves itself, straight from the brokers.
 	Program  *program.Program

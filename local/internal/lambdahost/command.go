@@ -15,6 +15,9 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/wadi-streams/wadi/internal/async"
+	"github.com/wadi-streams/wadi/local/internal/loopback"
 )
 
 const (
@@ -54,7 +57,7 @@ type child struct {
 }
 
 func (c Command) launch(p *process) (runner, error) {
-	server, addr, err := serve(runtimeAPI(p))
+	server, err := loopback.Serve(runtimeAPI(p))
 	if err != nil {
 		return nil, err
 	}
@@ -63,8 +66,8 @@ func (c Command) launch(p *process) (runner, error) {
 		return nil, errors.Join(err, server.Close())
 	}
 	argv := slices.Concat(c.Prefix, []string{c.Path}, c.Args)
-	cmd := exec.Command(argv[0], argv[1:]...) //nolint:gosec // running the user's binary is the job
-	cmd.Env = append(environment(p, addr), c.Env...)
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Env = append(environment(p, server.Addr), c.Env...)
 	if c.EnvOf != nil {
 		cmd.Env = append(cmd.Env, c.EnvOf(p.sandbox)...)
 	}
@@ -143,7 +146,7 @@ func (c *child) wait() {
 }
 
 func (c *child) enforceMemory(p *process) {
-	for sleep(p.life, memoryPeriod) {
+	for async.Sleep(p.life, memoryPeriod) {
 		if _, peakRSS := c.usage(); peakRSS > int64(p.cfg.MemoryMB)<<20 {
 			p.fail("Runtime.OutOfMemory", "Runtime exited with error: signal: killed")
 		}
@@ -158,7 +161,7 @@ func (c *child) usage() (cpu time.Duration, peakRSS int64) {
 			c.cpu = time.Duration(stat.CPUTime() * float64(time.Second))
 		}
 		if status, err := proc.NewStatus(); err == nil {
-			c.peakRSS = max(c.peakRSS, int64(status.VmHWM)) //nolint:gosec // far below 2^63
+			c.peakRSS = max(c.peakRSS, int64(status.VmHWM))
 		}
 	}
 	return c.cpu, c.peakRSS

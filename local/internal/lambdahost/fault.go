@@ -3,6 +3,8 @@ package lambdahost
 import (
 	"slices"
 	"time"
+
+	"github.com/wadi-streams/wadi/internal/async"
 )
 
 // Fault is what goes wrong with one Invoke request. Its fields combine, and
@@ -83,7 +85,7 @@ func (h *Host) decide(inv Invocation) Fault {
 
 func (h *Host) deliverCopy(inv Invocation, fault Fault, delay time.Duration) {
 	inv.Copy = true
-	if sleep(h.life, delay) && h.admit() {
+	if async.Sleep(h.life, delay) && h.admit() {
 		fault.struck(inv)
 		h.run(inv, Fault{})
 	}

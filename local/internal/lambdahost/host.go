@@ -11,12 +11,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
 	"time"
+
+	"github.com/wadi-streams/wadi/local/internal/loopback"
 )
 
 // Region is the AWS Region that the function appears to run in.
@@ -75,11 +76,11 @@ func Start(cfg Config) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	server, addr, err := serve(h)
+	server, err := loopback.Serve(h)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("lambdahost: %w", err), h.Close())
 	}
-	h.server, h.url = server, "http://"+addr
+	h.server, h.url = server, "http://"+server.Addr
 	return h, nil
 }
 
@@ -150,25 +151,4 @@ func (h *Host) Close() error {
 		err = fmt.Errorf("lambdahost: a handler is still running %v after its context was cancelled", closeTimeout)
 	}
 	return errors.Join(err, os.RemoveAll(h.root))
-}
-
-func serve(handler http.Handler) (*http.Server, string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, "", err
-	}
-	// No timeouts: a frozen runtime may stop in the middle of any request.
-	server := &http.Server{Handler: handler} //nolint:gosec // loopback only
-	go func() { _ = server.Serve(listener) }()
-	return server, listener.Addr().String(), nil
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

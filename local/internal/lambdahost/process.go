@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/wadi-streams/wadi/internal/async"
 )
 
 // Launcher starts the function's code in a sandbox. It is a [Command] or an [InProcess].
@@ -147,7 +149,7 @@ func (p *process) invoke(c call, fault Fault, freezes <-chan time.Duration, tell
 func (p *process) freeze(d time.Duration, tell func(EventKind)) {
 	p.runner.setFrozen(true)
 	tell(SandboxFrozen)
-	survived := sleep(p.life, d)
+	survived := async.Sleep(p.life, d)
 	p.runner.setFrozen(false)
 	if survived {
 		tell(SandboxThawed)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"os"
 	"time"
+
+	"github.com/wadi-streams/wadi/internal/async"
 )
 
 // exitGrace is how long an invocation waits for a killed process to leave its
@@ -30,7 +32,7 @@ func (h *Host) run(inv Invocation, fault Fault) outcome {
 	tell := func(kind EventKind) { h.cfg.Observe(Event{Kind: kind, Sandbox: s.id, Invocation: inv}) }
 	if p == nil {
 		tell(SandboxCreated)
-		sleep(h.life, h.cfg.ColdStart)
+		async.Sleep(h.life, h.cfg.ColdStart)
 	}
 	tell(InvocationStarted)
 

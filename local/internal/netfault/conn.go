@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/wadi-streams/wadi/internal/async"
 )
 
 // Conn is a connection of a [Network].
@@ -29,10 +31,7 @@ func (c *Conn) Read(b []byte) (int, error) {
 // Write waits out the network's delay and any stall.
 func (c *Conn) Write(b []byte) (int, error) {
 	if delay := time.Duration(c.network.delay.Load()); delay > 0 {
-		select {
-		case <-time.After(delay):
-		case <-c.life.Done():
-		}
+		async.Sleep(c.life, delay)
 	}
 	if !c.pass() {
 		return 0, &net.OpError{Op: "write", Err: net.ErrClosed}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/wadi-streams/wadi/internal/async"
 )
 
 // maxFrame is well above the largest request that a broker takes by default.
@@ -107,10 +109,7 @@ func (p *KafkaProxy) serve(client *Conn, address string) {
 
 func (p *KafkaProxy) pause(d time.Duration) {
 	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-p.network.life.Done():
-		}
+		async.Sleep(p.network.life, d)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"net"
 	"net/http"
 	"sync"
 	"time"
@@ -14,6 +13,8 @@ import (
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3afero"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
+
+	"github.com/wadi-streams/wadi/local/internal/loopback"
 )
 
 // What a Lambda sandbox can expect of S3.
@@ -48,7 +49,6 @@ type Usage struct {
 // Host is a running bucket. It is safe for concurrent use.
 type Host struct {
 	cfg     Config
-	url     string
 	s3      http.Handler
 	server  *http.Server
 	serving sync.RWMutex // read-held by each request, so that Close can wait for them
@@ -76,20 +76,15 @@ func Start(cfg Config) (*Host, error) {
 	if err := backend.CreateBucket(cfg.Bucket); err != nil && !gofakes3.IsAlreadyExists(err) {
 		return nil, fmt.Errorf("s3host: create bucket %s: %w", cfg.Bucket, err)
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, fmt.Errorf("s3host: %w", err)
-	}
 	h := &Host{
 		cfg:   cfg,
-		url:   "http://" + listener.Addr().String(),
 		s3:    gofakes3.New(backend, gofakes3.WithoutVersioning()).Server(),
 		usage: Usage{Requests: map[Kind]int{}},
 		links: map[string]time.Time{},
 	}
-	// No timeouts: a frozen sandbox may stop in the middle of any request.
-	h.server = &http.Server{Handler: http.HandlerFunc(h.serve)} //nolint:gosec // loopback only
-	go func() { _ = h.server.Serve(listener) }()
+	if h.server, err = loopback.Serve(http.HandlerFunc(h.serve)); err != nil {
+		return nil, fmt.Errorf("s3host: %w", err)
+	}
 	return h, nil
 }
 
@@ -105,7 +100,7 @@ func openBackend(dir string) (gofakes3.Backend, error) {
 }
 
 // URL is the endpoint to give an S3 client. Any credentials will do.
-func (h *Host) URL() string { return h.url }
+func (h *Host) URL() string { return "http://" + h.server.Addr }
 
 // Bucket is the bucket's name.
 func (h *Host) Bucket() string { return h.cfg.Bucket }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/wadi-streams/wadi/internal/async"
 )
 
 const (
@@ -88,12 +90,7 @@ func (h *Host) carry(r *http.Request, n int, total *int64) {
 
 // pause waits for d, and abandons the request if its caller does.
 func pause(ctx context.Context, d time.Duration) {
-	if d <= 0 {
-		return
-	}
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
+	if d > 0 && !async.Sleep(ctx, d) {
 		panic(http.ErrAbortHandler)
 	}
 }

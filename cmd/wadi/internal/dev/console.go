@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/local"
 )
 
@@ -41,14 +42,9 @@ const progressEvery = 5 * time.Second
 // progress says how a step is going, until stop is called. A short step says nothing.
 func (c *console) progress(sofar func() string) (stop func()) {
 	began := time.Now()
-	return inBackground(context.Background(), func(ctx context.Context) {
-		for ticks := time.Tick(progressEvery); ; {
-			select {
-			case <-ticks:
-				c.say("still %s (%v)", sofar(), time.Since(began).Round(time.Second))
-			case <-ctx.Done():
-				return
-			}
+	return async.Start(context.Background(), func(ctx context.Context) {
+		for async.Sleep(ctx, progressEvery) {
+			c.say("still %s (%v)", sofar(), time.Since(began).Round(time.Second))
 		}
 	})
 }

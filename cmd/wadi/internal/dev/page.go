@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/wadi-streams/wadi/cmd/internal/page"
+	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/internal/lookup"
 )
 
@@ -31,7 +32,7 @@ func (s *session) servePage(ctx context.Context) (url string, stop func(), err e
 		producer.Close()
 		return "", nil, fmt.Errorf("%w: give --page-port another port, or leave it out", err)
 	}
-	stopServing := inBackground(ctx, func(ctx context.Context) {
+	stopServing := async.Start(ctx, func(ctx context.Context) {
 		defer producer.Close()
 		if err := live.Serve(ctx); err != nil {
 			s.console.say("the page has stopped: %v", err)

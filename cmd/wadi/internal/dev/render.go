@@ -9,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/wadi-streams/wadi/cmd/wadi/internal/quote"
 	"github.com/wadi-streams/wadi/internal/convert"
 )
 
@@ -43,10 +44,8 @@ func appendWord(b []byte, d datum, plain, oneWord bool) []byte {
 	if text == nil {
 		return append(b, "null"...)
 	}
-	unprintable := !utf8.Valid(text) || bytes.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) })
-	ambiguous := len(text) == 0 || string(text) == "null" || text[0] == '"' || len(bytes.TrimSpace(text)) < len(text) ||
-		(oneWord && bytes.ContainsFunc(text, unicode.IsSpace))
-	if d.raw || unprintable || (plain && ambiguous) {
+	ambiguous := string(text) == "null" || (oneWord && bytes.ContainsFunc(text, unicode.IsSpace))
+	if d.raw || quote.Needed(text, plain) || (plain && ambiguous) {
 		return strconv.AppendQuote(b, string(text))
 	}
 	return append(b, text...)

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/wadi-streams/wadi/cmd/internal/page"
+	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/convert"
 	"github.com/wadi-streams/wadi/internal/kafka"
@@ -75,20 +75,9 @@ func (s *session) serve(ctx context.Context, binary string) (err error) {
 		return err
 	}
 	if s.watcher != nil {
-		defer inBackground(ctx, func(watching context.Context) { s.followSaves(watching, ctx) })()
+		defer async.Start(ctx, func(watching context.Context) { s.followSaves(watching, ctx) })()
 	}
 	return s.relay(ctx, producer)
-}
-
-// inBackground runs work, and returns a function that ends its context and waits for it.
-func inBackground(ctx context.Context, work func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() { work(ctx) })
-	return func() {
-		cancel()
-		running.Wait()
-	}
 }
 
 // prepare checks the input and notes where new outputs begin, while the app cannot yet write any.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
-	"github.com/wadi-streams/wadi/internal/kafka"
+	"github.com/wadi-streams/wadi/internal/async"
 )
 
 // quietTime ends a burst of saves.
@@ -20,7 +20,7 @@ const quietTime = 150 * time.Millisecond
 type watcher struct {
 	events  *fsnotify.Watcher
 	sources atomic.Pointer[sources]
-	changed kafka.Signal
+	changed async.Signal
 }
 
 func newWatcher() (*watcher, error) {
@@ -28,7 +28,7 @@ func newWatcher() (*watcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &watcher{events: events, changed: kafka.NewSignal()}
+	w := &watcher{events: events, changed: async.NewSignal()}
 	w.sources.Store(&sources{})
 	go func() {
 		for event := range events.Events {
