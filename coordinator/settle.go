@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
@@ -65,27 +63,6 @@ func (t *term) keepSettled(ctx context.Context) {
 
 // minSettleGap lets the errors of many watches share one comparison.
 const minSettleGap = 50 * time.Millisecond
-
-// A description is the function's last answer about itself.
-type description struct {
-	function *function
-	app      topology.Topology
-	err      error
-	// While the answer is doubted, the function is asked again, ever more rarely.
-	doubted bool
-	// resting means that the whole app is paused, and should cost no invocation.
-	resting bool
-	askAt   time.Time
-	pace    *backoff.ExponentialBackOff
-}
-
-func (d *description) get(ctx context.Context) (topology.Topology, error) {
-	if d.doubted && !d.resting && !time.Now().Before(d.askAt) {
-		d.app, d.err = d.function.describe(ctx)
-		d.doubted, d.askAt = d.err != nil, time.Now().Add(d.pace.NextBackOff())
-	}
-	return d.app, d.err
-}
 
 // adopt takes in the outcome of one comparison. An outage leaves the tasks as they are.
 func (t *term) adopt(now, began time.Time, app topology.Topology, settled manifest.Settled, err error) {
@@ -145,26 +122,4 @@ func wakeOf(app topology.Topology, id topology.TaskID, offsets kafka.Offsets) (a
 	}
 	millis := offsets[kafka.Partition{Topic: stage.Inputs[0].Topic, Index: id.Partition}].Progress().Marks[stage.WakeMark()]
 	return time.UnixMilli(millis), millis != math.MaxInt64
-}
-
-// A trimmer holds the offsets up to which repartition topics have been trimmed.
-type trimmer map[kafka.Partition]int64
-
-func (done trimmer) trim(ctx context.Context, c *Coordinator, app topology.Topology, settled manifest.Settled) {
-	due := maps.Clone(settled.Offsets)
-	maps.DeleteFunc(due, func(p kafka.Partition, offset kafka.Offset) bool {
-		// A halted stage's offsets may be those of an earlier topic, and lie past records that are unread.
-		_, reader, read := settled.Manifest.Input(p.Topic)
-		return !app.IsRepartition(p.Topic) || offset.At == done[p] || !read || settled.Halts[reader.Name] != nil
-	})
-	if len(due) == 0 {
-		return
-	}
-	if err := c.kafka.Trim(ctx, due); err != nil {
-		c.Log.Warn("repartition topics are growing", "error", err)
-		return
-	}
-	for partition, offset := range due {
-		done[partition] = offset.At
-	}
 }

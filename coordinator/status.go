@@ -2,12 +2,9 @@ package coordinator
 
 import (
 	"context"
-	"time"
 
-	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/status"
-	"github.com/wadi-streams/wadi/internal/topology"
 )
 
 type (
@@ -57,15 +54,6 @@ func (c *Coordinator) source() status.Source {
 	return status.Source{App: c.Settings.App, Kafka: c.kafka, Fetcher: c.fetcher, Manifest: c.manifest}
 }
 
-// A history is what a term remembers of tasks only to tell people.
-type history struct {
-	tallies map[topology.TaskID]status.Tally
-	// halts holds each task's last report of a halt.
-	halts map[topology.TaskID]lease.TaskReport
-	// latest becomes the status's earlier sample once it is old enough to give a steady rate.
-	latest status.Sample
-}
-
 func (t *term) status() Status {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -83,45 +71,4 @@ func (t *term) status() Status {
 		}
 	}
 	return view
-}
-
-func (h *history) note(report lease.TaskReport) {
-	tally := h.tallies[report.TaskID]
-	tally.Late, tally.Bad = tally.Late+report.Late, tally.Bad+report.Bad
-	if report.Offsets != nil || report.StateBytes > 0 {
-		tally.StateBytes, tally.SnapshotAt = report.StateBytes, report.SnapshotAt
-	}
-	if h.tallies[report.TaskID] = tally; report.Outcome == lease.Halted {
-		h.halts[report.TaskID] = report
-	}
-}
-
-// inherit adds an earlier coordinator's tallies to this one's.
-func (h *history) inherit(earlier Status) {
-	for _, task := range earlier.Tasks {
-		tally, heard := h.tallies[task.TaskID]
-		if !heard {
-			tally.StateBytes, tally.SnapshotAt = task.StateBytes, task.SnapshotAt
-		}
-		tally.Late, tally.Bad = tally.Late+task.Late, tally.Bad+task.Bad
-		h.tallies[task.TaskID] = tally
-	}
-}
-
-const rateWindow = 5 * time.Second
-
-// sample notes where the tasks stand.
-func (t *term) sample(now time.Time, settled manifest.Settled) {
-	if now.Sub(t.latest.At) < rateWindow && len(t.latest.Positions) > 0 {
-		return
-	}
-	next := status.Sample{At: now, Positions: map[string]int64{}}
-	for id, offsets := range byTask(settled.Manifest.Tasks(manifest.WholeApp), settled.Manifest, settled.Offsets) {
-		for _, offset := range offsets {
-			next.Positions[id.String()] += max(0, offset)
-		}
-	}
-	if t.known.Earlier, t.latest = t.latest, next; len(t.known.Earlier.Positions) == 0 {
-		t.known.Earlier = next
-	}
 }

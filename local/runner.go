@@ -10,9 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -126,45 +124,6 @@ func (r *Runner) onClose(closer func()) {
 	r.closers = append(r.closers, func() error { closer(); return nil })
 }
 
-func (r *Runner) startKafka() (err error) {
-	brokers := r.options.brokers
-	if len(brokers) == 0 {
-		r.brokerNetwork = netfault.New()
-		config := []kfake.Opt{kfake.Ports(r.options.port), kfake.ListenFn(r.brokerNetwork.Listen), kfake.GroupMinSessionTimeout(time.Second)}
-		// A data folder may be put away for months.
-		config = append(config, kfake.BrokerConfigs(map[string]string{"log.retention.ms": "-1", "offsets.retention.minutes": "50000000"}))
-		if r.options.dataDir != "" {
-			config = append(config, kfake.DataDir(filepath.Join(r.options.dataDir, "kafka")))
-		}
-		if r.Kafka, err = kfake.NewCluster(config...); err != nil {
-			return fmt.Errorf("start the embedded Kafka: %w", err)
-		}
-		r.onClose(r.Kafka.Close)
-		brokers = r.Kafka.ListenAddrs()
-	}
-	r.environ = append(r.environ, "WADI_BROKERS="+strings.Join(brokers, ","))
-	return nil
-}
-
-func (r *Runner) startS3() (err error) {
-	if r.variable("WADI_S3_ENDPOINT") != "" {
-		return nil
-	}
-	config := s3host.Config{Faults: r.options.s3Faults}
-	if r.options.dataDir != "" {
-		config.Dir = filepath.Join(r.options.dataDir, "s3")
-	}
-	if r.options.awsDelays {
-		config.Latency, config.Bandwidth = s3host.AWSLatency, s3host.AWSBandwidth
-	}
-	if r.s3, err = s3host.Start(config); err != nil {
-		return fmt.Errorf("start the embedded S3: %w", err)
-	}
-	r.closers = append(r.closers, r.s3.Close)
-	r.environ = append(r.environ, "WADI_S3_ENDPOINT="+r.s3.URL(), "WADI_BUCKET="+r.s3.Bucket())
-	return nil
-}
-
 func (r *Runner) readSettings() (err error) {
 	if r.function, err = settings.Parse[settings.Function](r.environ); err != nil {
 		return err
@@ -212,26 +171,6 @@ func (r *Runner) adopt(ctx context.Context, declared topology.Topology) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.app = app
-	return nil
-}
-
-func (r *Runner) startLambda(function Function) (err error) {
-	config := lambdahost.Config{
-		Launcher: function.launcher(r, control.Worker), Name: functionName, MemoryMB: int(r.function.MemoryMB), Timeout: r.coordinator.FunctionTimeout,
-		IdleTimeout: 10 * time.Minute, Concurrency: r.options.concurrency, TenantIsolation: r.coordinator.TenantRouting, Faults: r.options.lambdaFaults,
-		Observe: func(raw lambdahost.Event) {
-			if event, ok := translate(raw); ok {
-				r.options.observe(event)
-			}
-		},
-	}
-	if r.options.awsDelays {
-		config.ColdStart = 200 * time.Millisecond
-	}
-	if r.Lambda, err = lambdahost.Start(config); err != nil {
-		return fmt.Errorf("start the Lambda emulator: %w", err)
-	}
-	r.closers = append(r.closers, r.Lambda.Close)
 	return nil
 }
 

@@ -1,0 +1,31 @@
+package coordinator
+
+import (
+	"context"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/wadi-streams/wadi/internal/topology"
+)
+
+// A description is the function's last answer about itself.
+type description struct {
+	function *function
+	app      topology.Topology
+	err      error
+	// While the answer is doubted, the function is asked again, ever more rarely.
+	doubted bool
+	// resting means that the whole app is paused, and should cost no invocation.
+	resting bool
+	askAt   time.Time
+	pace    *backoff.ExponentialBackOff
+}
+
+func (d *description) get(ctx context.Context) (topology.Topology, error) {
+	if d.doubted && !d.resting && !time.Now().Before(d.askAt) {
+		d.app, d.err = d.function.describe(ctx)
+		d.doubted, d.askAt = d.err != nil, time.Now().Add(d.pace.NextBackOff())
+	}
+	return d.app, d.err
+}
