@@ -79,6 +79,8 @@ func spentSoFar() cost {
 	return cost{cpu: time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), wall: time.Since(began), allocs: memory.Mallocs}
 }
 
+const buildPatience = 3 * time.Minute
+
 // underDev counts the CPU of wadi dev and all its children, less that of a run on an empty file.
 // The app must have an output of numbers, and take any bytes.
 func underDev(b *testing.B, t *trial) cost {
@@ -93,7 +95,7 @@ func underDev(b *testing.B, t *trial) cost {
 		}
 		cmd := exec.Command(build(b, "cmd/wadi"), "dev", ".", "--json", "--input", file, "--partitions", strconv.Itoa(t.partitions), "-e", "SPEED_APP="+t.name)
 		cmd.Stderr = &complaints
-		defer time.AfterFunc(2**patience, func() { _ = cmd.Process.Signal(os.Interrupt) }).Stop()
+		defer time.AfterFunc(buildPatience+*patience, func() { _ = cmd.Process.Signal(os.Interrupt) }).Stop()
 		start := time.Now()
 		output, err := cmd.Output()
 		if err != nil {
@@ -104,6 +106,7 @@ func underDev(b *testing.B, t *trial) cost {
 	for i, e := range t.events {
 		t.events[i].value = base64.StdEncoding.AppendEncode(nil, e.value)[:len(e.value)]
 	}
+	run(nil) // It fills the build cache.
 	idle, _ := run(nil)
 	busy, output := run(t.events)
 	got := t.newTally()
