@@ -36,13 +36,12 @@ type entry struct {
 	encode func(context.Context, []byte) ([]byte, error)
 }
 
-// otherInput says which records go to the topic other.
+// otherInput says which records go to the topic other. Zero is none.
 type otherInput int
 
 const (
-	unused otherInput = iota
 	// upFront is one row for every second key, before all else.
-	upFront
+	upFront otherInput = iota + 1
 	// mixed is half the records, and rare is one in a hundred.
 	mixed
 	rare
