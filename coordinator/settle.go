@@ -99,6 +99,7 @@ func (t *term) adopt(now, began time.Time, app topology.Topology, settled manife
 	t.sample(now, settled)
 	before := t.settled.Manifest
 	t.settled, t.known.Ready, t.known.Halts, t.known.Outage, t.known.Topology = settled, true, halts, "", app
+	t.known.Revision = t.manifest.Last().Revision // A halted app has no settled manifest.
 	if before.Fingerprint != settled.Manifest.Fingerprint {
 		t.scheduler.Assign(now, began, nil, nil) // A task of the same name may read other topics now.
 	}

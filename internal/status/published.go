@@ -94,8 +94,29 @@ func (s Source) LastView(ctx context.Context) (View, error) {
 	return decode(last)
 }
 
-// Published returns the last view, corrected by who is in the app's group now.
-func (s Source) Published(ctx context.Context) (App, error) {
+// catchUp outlasts a coordinator's ordinary start, and the pause between two views.
+const catchUp = 5 * time.Second
+
+// Published returns the last view, corrected by who is in the app's group now. So that a deploy does not pass for
+// an outage, nor a repair for a failure, it waits a little for a coordinator that is starting, or whose halts are older than the manifest's revision.
+func (s Source) Published(ctx context.Context, revision int64) (App, error) {
+	for deadline := time.Now().Add(catchUp); ; time.Sleep(100 * time.Millisecond) {
+		app, err := s.published(ctx)
+		behind := app.Active && app.Outage == "" && (!app.Ready || (len(app.Halts) > 0 && app.Revision < revision))
+		if err != nil || !behind {
+			return app, err
+		}
+		if time.Now().After(deadline) {
+			if !app.Ready {
+				app.Outage = "a coordinator is starting or taking over: if this lasts, see in its log whether it reaches the function and can write topic " + topology.StatusTopic(s.App)
+			}
+			return app, nil
+		}
+	}
+}
+
+// published gives a coordinator that is starting as active, not ready, and without an outage.
+func (s Source) published(ctx context.Context) (App, error) {
 	groups, err := s.Kafka.Admin.DescribeGroups(ctx, s.App)
 	group := groups[s.App]
 	if err = cmp.Or(err, group.Err); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
@@ -118,7 +139,7 @@ func (s Source) Published(ctx context.Context) (App, error) {
 	case unread != nil:
 		app.Active, app.Outage = true, fmt.Sprintf("a coordinator is running, but its view in topic %s cannot be read: %v", topic, unread)
 	default:
-		app.Active, app.Outage = true, fmt.Sprintf("a coordinator is starting or taking over: if this lasts, see in its log why it cannot write topic %s", topic)
+		app.Active, app.Outage = true, ""
 	}
 	return app, nil
 }

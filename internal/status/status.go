@@ -22,6 +22,8 @@ type App struct {
 	Active bool `json:"active"`
 	// Ready means that it has compared the function's topology with the cluster.
 	Ready bool `json:"ready"`
+	// Revision is the manifest's, as of that comparison.
+	Revision int64 `json:"revision,omitempty"`
 	// Standbys counts the other coordinators. Only [Source.Published] knows.
 	Standbys int `json:"standbys,omitempty"`
 	// Halts says why the app, or whole stages of it, cannot run. StageHalts has the latter by stage.

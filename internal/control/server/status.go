@@ -11,11 +11,12 @@ import (
 
 func (s *Server) status(ctx context.Context, _ control.None) (status.App, error) {
 	// This tells a cluster that is out of reach, with the remedy, from a part that cannot be measured.
-	if _, err := s.manifest.Read(ctx); err != nil {
+	current, err := s.manifest.Read(ctx)
+	if err != nil {
 		return status.App{}, control.Unreachable.Errorf("%w (`wadi doctor` checks the function's way to the brokers)", err)
 	}
 	source := status.Source{App: s.Settings.App, Kafka: s.kafka, Fetcher: s.fetcher, Manifest: s.manifest}
-	view, err := source.Published(ctx)
+	view, err := source.Published(ctx, current.Revision)
 	if err != nil {
 		return view, control.Unreachable.Errorf("%w", err)
 	}
