@@ -3,8 +3,6 @@ package main
 import (
 	"regexp"
 	"slices"
-	"strings"
-	"unicode"
 )
 
 // quotedCommand takes no character that a shell would act on.
@@ -18,16 +16,4 @@ func (t *target) commandsIn(text string) (commands []string) {
 		}
 	}
 	return commands
-}
-
-// indent sets off a text from the app. It drops what a terminal would act on, and marks
-// each further line, so that none of it can pass for a command of ours.
-func indent(text, margin string) string {
-	text = strings.Map(func(r rune) rune {
-		if r != '\n' && !unicode.IsGraphic(r) {
-			return ' '
-		}
-		return r
-	}, strings.TrimSpace(text))
-	return margin + strings.ReplaceAll(text, "\n", "\n"+margin+"| ") + "\n"
 }

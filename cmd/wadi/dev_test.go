@@ -40,7 +40,7 @@ func TestDev(t *testing.T) {
 	start := func(t *testing.T, flags ...string) *devRun {
 		r := &devRun{T: t, tmp: t.TempDir()}
 		r.cmd = exec.CommandContext(t.Context(), filepath.Join(bin, "wadi"), append([]string{"dev", "internal/dev/testdata/shop", "--partitions=1"}, flags...)...)
-		r.cmd.Env, r.cmd.Stderr = append(environ, "TMPDIR="+r.tmp, "SHOP=corner", "WADI_KAFKA_AUTH=tls"), &r.stderr
+		r.cmd.Env, r.cmd.Stderr = slices.Concat(environ, []string{"TMPDIR=" + r.tmp, "SHOP=corner", "WADI_KAFKA_AUTH=tls"}), &r.stderr
 		r.stdin, _ = r.cmd.StdinPipe()
 		stdout, _ := r.cmd.StdoutPipe()
 		r.stdout = bufio.NewReader(stdout)

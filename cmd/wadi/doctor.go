@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wadi-streams/wadi/cmd/wadi/internal/screen"
 	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/doctor"
 )
@@ -47,7 +48,7 @@ func (t *target) printChecks(out io.Writer, report doctor.Report) {
 	for _, check := range report.Checks {
 		fmt.Fprintf(out, "%-*s%s\n", len(margin), check.Verdict, check.Name)
 		if check.Detail != "" {
-			fmt.Fprint(out, indent(check.Detail, margin+"  "))
+			fmt.Fprint(out, screen.Indent(check.Detail, margin+"  "))
 		}
 		for _, command := range t.commandsIn(check.Detail) {
 			fmt.Fprintf(out, "%s    %s\n", margin, command)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -30,18 +31,23 @@ The exit code is 5 if the key is not there.`,
 		if q.Key, err = q.bytesOf("the key", args[1]); err != nil {
 			return err
 		}
-		found := false
+		found, plain := false, false
 		err = q.run(app, args[0], func(page lookup.Page) error {
+			plain = page.Store.PlainKeys
 			if found = found || len(page.Entries) > 0; len(page.Entries) == 1 && !page.Store.Windowed() && page.Next == nil && q.printed == 0 && !q.json {
 				_, err := fmt.Fprintln(cmd.OutOrStdout(), q.valueOf(page.Store, page.Entries[0]))
 				return err
 			}
 			return q.print(page)
 		})
-		if err == nil && !found {
-			return control.NotFound.Errorf("store %q has nothing under that key%s", q.Store, q.narrowing())
+		if err != nil || found {
+			return err
 		}
-		return err
+		var hint string
+		if plain && !q.RawKeys && strings.Trim(args[1], "\" \t\r\n") != args[1] {
+			hint = ": the quotes or spaces around it count as part of it"
+		}
+		return control.NotFound.Errorf("store %q has nothing under that key%s%s", q.Store, q.narrowing(), hint)
 	})
 }
 

@@ -66,6 +66,7 @@ func TestGetAndScan(t *testing.T) {
 		{line: "scan quoted", says: "No entries."},
 
 		{line: "get texts absent", says: "nothing under that key", code: 5},
+		{line: `get texts "<b>"`, says: "the quotes or spaces around it count", code: 5},
 		{line: "get visits ada --since 1h", says: "at those times", code: 5},
 		{line: "get Texts a", says: `no store "Texts": its stores are notes, quoted, texts, visits`, code: 5},
 		{line: "scan texts a", says: "choose its keys with --prefix", code: 2},
@@ -74,6 +75,7 @@ func TestGetAndScan(t *testing.T) {
 		{line: "get texts a --partition 1", says: "it has 0 to 0", code: 2},
 		{line: "scan texts --since now", says: "no windows or sessions", code: 2},
 		{line: "scan visits --since 1h --until 2h", says: "starts after its end", code: 2},
+		{line: "scan visits --since 2d", says: "48h for that long ago", code: 2},
 		{line: "scan visits --since noon", says: "is not a time", code: 2},
 		{line: "scan notes --from -1 --to 1", says: "negative numbers follow", code: 2},
 		{line: "scan notes --prefix 1", says: "a prefix would miss them", code: 2},

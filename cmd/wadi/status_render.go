@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/wadi-streams/wadi/cmd/wadi/internal/screen"
 	"github.com/wadi-streams/wadi/internal/status"
 )
 
@@ -41,9 +42,9 @@ func (t *target) renderStatus(app status.App, all bool) string {
 	}
 
 	for _, p := range problemsOf(app) {
-		fmt.Fprintf(&out, "\n%s\n%s", p.heading(), indent(p.cause, "  "))
+		fmt.Fprintf(&out, "\n%s\n%s", p.heading(), screen.Indent(p.cause, "  "))
 		if p.retry != "" {
-			out.WriteString(indent(p.retry, "  "))
+			out.WriteString(screen.Indent(p.retry, "  "))
 		}
 		for _, command := range t.commandsIn(p.trusted) {
 			fmt.Fprintf(&out, "    %s\n", command)
@@ -66,7 +67,7 @@ func summaryOf(app status.App) string {
 	}
 	switch {
 	case len(counts) == 0:
-		return "no tasks are recorded."
+		return "no tasks are recorded under this application id."
 	case app.Unmeasured != "":
 		return strings.Join(counts, ", ") + "."
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -49,7 +50,11 @@ func parseMoment(text string, now time.Time) (time.Time, error) {
 	if ago, err := time.ParseDuration(text); err == nil || text == "now" {
 		return now.Add(-ago.Abs()), nil
 	}
-	return repair.ParseTime(text, now.AddDate(10_000, 0, 0))
+	at, err := repair.ParseTime(text, now.AddDate(10_000, 0, 0))
+	if err != nil {
+		return at, fmt.Errorf("%w; or 90m or 48h for that long ago", err)
+	}
+	return at, nil
 }
 
 func (q *storeQuery) bytesOf(what, text string) ([]byte, error) {

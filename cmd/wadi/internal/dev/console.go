@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/wadi-streams/wadi/cmd/wadi/internal/screen"
 	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/local"
 )
@@ -85,7 +86,7 @@ func (c *console) halted(task, cause string) {
 	c.halts[task] = cause
 	c.mu.Unlock()
 	if !known {
-		c.say("%s: %s", strings.TrimSpace("HALTED "+task), cause)
+		c.say("%s: %s", strings.TrimSpace("HALTED "+task), strings.TrimSpace(screen.Indent(cause, "  ")))
 		if strings.Contains(cause, "`wadi ") {
 			c.say("Run such a command in another terminal while this one runs.")
 		}
