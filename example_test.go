@@ -8,6 +8,8 @@ import (
 
 	"github.com/wadi-streams/wadi"
 	"github.com/wadi-streams/wadi/codec"
+	"github.com/wadi-streams/wadi/local"
+	"github.com/wadi-streams/wadi/tests/example"
 )
 
 type Order struct {
@@ -40,6 +42,34 @@ func bill(ctx context.Context, r wadi.Record[string, string]) error {
 	return invoices.Send(ctx, r.Key, total)
 }
 
+// A handler keeps a total for each key, and sends it on.
+func Example() {
+	payments := wadi.NewTopic("payments", codec.String(), codec.Int64())
+	totals := wadi.NewTopic("totals", codec.String(), codec.Int64())
+	spent := wadi.NewStore("spent", codec.String(), codec.Int64())
+
+	app := wadi.New("spending")
+	app.Stage("add", wadi.Uses(spent, totals), wadi.Handle(payments, func(ctx context.Context, r wadi.Record[string, int64]) error {
+		total, _, err := spent.Get(ctx, r.Key)
+		if err != nil {
+			return err
+		}
+		if err := spent.Put(ctx, r.Key, total+r.Value); err != nil {
+			return err
+		}
+		return totals.Send(ctx, r.Key, total+r.Value)
+	}))
+
+	t := new(example.T) // In a test, use its own t.
+	defer t.End()
+	run := local.Drive(t, app)
+	local.Send(run, payments, "ada", 5)
+	local.Send(run, payments, "bob", 1)
+	local.Send(run, payments, "ada", 7)
+	fmt.Println(local.ReadByKey(run, totals))
+	// Output: map[ada:[5 12] bob:[1]]
+}
+
 // Two inputs share a store.
 func ExampleApp_Stage() {
 	app := wadi.New("billing")
@@ -50,9 +80,38 @@ func ExampleApp_Stage() {
 		wadi.DeadLetters("billing-dead"),
 	)
 
-	_, err := app.Compile()
-	fmt.Println(err)
-	// Output: <nil>
+	t := new(example.T) // In a test, use its own t.
+	defer t.End()
+	run := local.Drive(t, app)
+	local.Send(run, orders, "ada", Order{ID: "1", Cents: 250})
+	local.Send(run, orders, "ada", Order{ID: "2", Cents: 100})
+	local.Send(run, checkouts, "ada", "")
+	fmt.Println(local.ReadByKey(run, invoices))
+	// Output: map[ada:[350]]
+}
+
+// Each order moves its customer's deadline, so the timer fires an hour after the last.
+func ExampleNewTimers() {
+	deadlines := wadi.NewTimers("deadlines", codec.String())
+	app := wadi.New("closing")
+	app.Stage("close", wadi.Uses(checkouts),
+		wadi.Handle(orders, func(ctx context.Context, r wadi.Record[string, Order]) error {
+			return deadlines.Set(ctx, r.Key, r.Time.Add(time.Hour))
+		}),
+		wadi.OnTimer(deadlines, func(ctx context.Context, customer string, deadline time.Time) error {
+			return checkouts.Send(ctx, customer, deadline.UTC().Format(time.TimeOnly))
+		}),
+	)
+
+	t := new(example.T) // In a test, use its own t.
+	defer t.End()
+	run := local.Drive(t, app)
+	local.Send(run, orders, "ada", Order{ID: "1"})
+	run.Advance(30 * time.Minute)
+	local.Send(run, orders, "ada", Order{ID: "2"})
+	run.Advance(2 * time.Hour)
+	fmt.Println(local.ReadByKey(run, checkouts))
+	// Output: map[ada:[01:30:00]]
 }
 
 // An effect outside Kafka can repeat, so it carries the record's id.

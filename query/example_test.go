@@ -6,12 +6,12 @@ import (
 	"log"
 
 	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/wadi-streams/wadi"
 	"github.com/wadi-streams/wadi/codec"
 	"github.com/wadi-streams/wadi/local"
 	"github.com/wadi-streams/wadi/query"
+	"github.com/wadi-streams/wadi/tests/example"
 )
 
 var (
@@ -23,10 +23,18 @@ func Example() {
 	ctx := context.Background()
 	app := wadi.New("people")
 	app.Stage("follow", wadi.Table(moves, cities))
-	runner := run(ctx, app, "ada", "London", "bob", "Leeds", "alan", "Wilmslow")
-	defer runner.Close()
 
-	reader := query.Open(runner.Control(), cities)
+	t := new(example.T) // In a test, use its own t.
+	defer t.End()
+	run := local.Start(t, app)
+	local.Send(run, moves, "ada", "London")
+	local.Send(run, moves, "bob", "Leeds")
+	local.Send(run, moves, "alan", "Wilmslow")
+	if err := run.Wait(ctx); err != nil {
+		t.Fatal(err)
+	}
+
+	reader := query.Open(run.Control(), cities)
 	fmt.Println(reader.Get(ctx, "bob"))
 	for entry, err := range reader.Prefix(ctx, "a") {
 		fmt.Println(entry.Key, entry.Value, err)
@@ -51,24 +59,4 @@ func ExampleOnAWS() {
 	for window, err := range visits.Key(ctx, "ada", query.Limit(10)) {
 		fmt.Println(window.Start, window.Value, err)
 	}
-}
-
-// run starts the app on this machine, and lets it process the keys and values.
-func run(ctx context.Context, app *wadi.App, pairs ...string) *local.Runner {
-	runner, err := local.Open(ctx, local.InProcess(app))
-	if err != nil {
-		log.Fatal(err)
-	}
-	producer, err := kgo.NewClient(append(runner.KafkaOptions(), kgo.DefaultProduceTopic(moves.Name()))...)
-	for i := 0; i < len(pairs) && err == nil; i += 2 {
-		err = producer.ProduceSync(ctx, kgo.KeyStringRecord(pairs[i], pairs[i+1])).FirstErr()
-	}
-	if err == nil {
-		producer.Close()
-		err = runner.Wait(ctx)
-	}
-	if err != nil {
-		log.Fatal(err)
-	}
-	return runner
 }

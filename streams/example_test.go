@@ -1,0 +1,104 @@
+package streams_test
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/wadi-streams/wadi"
+	"github.com/wadi-streams/wadi/codec"
+	"github.com/wadi-streams/wadi/local"
+	"github.com/wadi-streams/wadi/streams"
+	"github.com/wadi-streams/wadi/tests/example"
+)
+
+// Records get a new key, move to its partition, and are counted there.
+func Example() {
+	clicks := wadi.NewTopic("clicks", codec.String(), codec.String())
+	visits := wadi.NewTopic("visits", codec.String(), codec.Int64())
+
+	app := wadi.New("pages")
+	streams.Build(app, func(b *streams.Builder) {
+		byPage := streams.SelectKey(streams.From(b, clicks), func(_, page string) string { return strings.ToLower(page) })
+		byPage.Repartition("by-page", codec.String(), codec.String()).Count("counts").To(visits)
+	})
+
+	t := new(example.T) // In a test, use its own t.
+	defer t.End()
+	run := local.Drive(t, app)
+	local.Send(run, clicks, "ada", "/home")
+	local.Send(run, clicks, "bob", "/Home")
+	local.Send(run, clicks, "bob", "/about")
+	fmt.Println(local.ReadByKey(run, visits))
+	// Output: map[/about:[1] /home:[1 2]]
+}
+
+// A window's final count comes out when a later record closes it.
+func ExampleStream_Window() {
+	clicks := wadi.NewTopic("clicks", codec.String(), codec.String())
+	reports := wadi.NewTopic("reports", codec.String(), codec.String())
+
+	app := wadi.New("minutes")
+	streams.Build(app, func(b *streams.Builder) {
+		counts := streams.From(b, clicks).Window(streams.Tumbling(time.Minute).Final()).Count("counts")
+		streams.Unwindow(counts, func(_ string, w streams.Window, n int64) string {
+			return fmt.Sprintf("%d from %s", n, w.Start.UTC().Format(time.TimeOnly))
+		}).To(reports)
+	})
+
+	t := new(example.T) // In a test, use its own t.
+	defer t.End()
+	run := local.Drive(t, app)
+	local.Send(run, clicks, "ada", "/home")
+	local.Send(run, clicks, "ada", "/about")
+	run.Advance(90 * time.Second)
+	local.Send(run, clicks, "ada", "/home")
+	fmt.Println(local.ReadByKey(run, reports))
+	// Output: map[ada:[2 from 00:00:00]]
+}
+
+// A record sees its key's row as it is then, and one without a row is dropped.
+func ExampleJoinTable() {
+	moves := wadi.NewTopic("moves", codec.String(), codec.String())
+	orders := wadi.NewTopic("orders", codec.String(), codec.String())
+	parcels := wadi.NewTopic("parcels", codec.String(), codec.String())
+
+	app := wadi.New("shipping")
+	streams.Build(app, func(b *streams.Builder) {
+		cities := streams.TableFrom(b, moves, "cities")
+		streams.JoinTable(streams.From(b, orders), cities, func(_, item, city string) string { return item + " to " + city }).To(parcels)
+	})
+
+	t := new(example.T) // In a test, use its own t.
+	defer t.End()
+	run := local.Drive(t, app)
+	local.Send(run, moves, "ada", "London")
+	local.Send(run, orders, "ada", "tea")
+	local.Send(run, orders, "bob", "jam")
+	fmt.Println(local.ReadByKey(run, parcels))
+	// Output: map[ada:[tea to London]]
+}
+
+// Two records of a key meet if they are within a minute of each other.
+func ExampleJoin() {
+	orders := wadi.NewTopic("orders", codec.String(), codec.String())
+	payments := wadi.NewTopic("payments", codec.String(), codec.String())
+	sales := wadi.NewTopic("sales", codec.String(), codec.String())
+
+	app := wadi.New("selling")
+	streams.Build(app, func(b *streams.Builder) {
+		streams.Join(streams.From(b, orders), streams.From(b, payments), "paid", streams.Within(time.Minute),
+			func(_, item, means string) string { return item + " by " + means }).To(sales)
+	})
+
+	t := new(example.T) // In a test, use its own t.
+	defer t.End()
+	run := local.Drive(t, app)
+	local.Send(run, orders, "ada", "tea")
+	local.Send(run, orders, "bob", "jam")
+	local.Send(run, payments, "ada", "card")
+	run.Advance(2 * time.Minute)
+	local.Send(run, payments, "bob", "cash")
+	fmt.Println(local.ReadByKey(run, sales))
+	// Output: map[ada:[tea by card]]
+}
