@@ -12,7 +12,7 @@ const exitCodeHelp = `Exit codes:
   2  the command is mistyped
   3  the app cannot be reached, or refuses these credentials
   4  the app is halted or unhealthy
-  5  there is no such key, store, stage or task`
+  5  there is no such key, store, topic, stage or task`
 
 // exitCode follows the error's kind: return, say, control.NotFound.Errorf(...).
 func exitCode(err error) int {
