@@ -34,6 +34,7 @@ type Scope struct {
 	failure error
 	cursors []Cursor
 	calls   []Call
+	frames  [4]*frame
 	between Call
 
 	// Scratch space for whoever holds mu.
@@ -47,15 +48,20 @@ type Scope struct {
 // A Call is the context of one run of a handler. It is never reused, so a
 // goroutine that outlives its handler cannot write as part of a later record.
 type Call struct {
+	*frame
+	Offset int64
+}
+
+// A frame is what the calls for one source have in common, which keeps each of them small.
+type frame struct {
 	context.Context
 	scope *Scope
 
 	Source *Source
-	Offset int64
 	// Record is valid only between Enter and Leave, or in the handler itself.
 	Record *record.Record
 	Mode
-	// Subject is the key that a job is working on, if it has one.
+	// Subject is the key that a job is working on, if it has one. Each run of a job has a source of its own.
 	Subject []byte
 }
 
@@ -84,9 +90,9 @@ func (s *Scope) Run(ctx context.Context, source *Source, rec *record.Record, mod
 	}
 	call := &s.calls[0]
 	s.calls = s.calls[1:]
-	*call = Call{Context: ctx, scope: s, Source: source, Offset: rec.Offset, Record: rec, Mode: mode}
+	call.frame, call.Offset = s.frameFor(ctx, source, mode), rec.Offset
 	s.mu.Lock()
-	s.current, s.used = call, 0
+	s.current, s.used, call.Record = call, 0, rec
 	s.mu.Unlock()
 
 	defer func() {
@@ -104,6 +110,17 @@ func (s *Scope) Run(ctx context.Context, source *Source, rec *record.Record, mod
 		s.current, s.failure, s.cursors = nil, nil, s.cursors[:0]
 	}()
 	return handle(call, rec)
+}
+
+func (s *Scope) frameFor(ctx context.Context, source *Source, mode Mode) *frame {
+	for _, f := range s.frames {
+		if f != nil && f.Source == source && f.Mode == mode && f.Context == ctx {
+			return f
+		}
+	}
+	copy(s.frames[1:], s.frames[:])
+	s.frames[0] = &frame{Context: ctx, scope: s, Source: source, Mode: mode}
+	return s.frames[0]
 }
 
 // Running reports whether a handler has yet to return. It may be called from any goroutine, and does not block.

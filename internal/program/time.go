@@ -144,7 +144,9 @@ type Job struct {
 
 // Between returns a call with which to ask jobs whether they are due, while no handler runs.
 func (s *Scope) Between() *Call {
-	s.between.scope = s
+	if s.between.frame == nil {
+		s.between.frame = &frame{scope: s}
+	}
 	return &s.between
 }
 
