@@ -3,7 +3,6 @@ package wadi
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -42,11 +41,6 @@ func (r Record[K, V]) Header(key string) (value []byte, found bool) {
 	}
 	return nil, false
 }
-
-var (
-	errNullKey   = errors.New("its key is null (to accept that, pass wadi.AllowNullKeys to wadi.Handle)")
-	errNullValue = errors.New("its value is null (to accept that, pass wadi.AllowNullValues to wadi.Handle)")
-)
 
 func (r *Record[K, V]) decode(ctx context.Context, topic *Topic[K, V], name string, raw *record.Record) (err error) {
 	r.NullKey, r.NullValue = raw.Key == nil, raw.Value == nil

@@ -53,6 +53,11 @@ func TTL(ttl time.Duration) StoreOption {
 // Name returns the name given to [NewStore].
 func (s *Store[K, V]) Name() string { return s.shelf.Store.Name }
 
+// Codecs returns those given to [NewStore].
+func (s *Store[K, V]) Codecs() (keys codec.Codec[K], values codec.Codec[V]) {
+	return s.shelf.Keys, s.shelf.Values
+}
+
 func (s *Store[K, V]) declare(b *program.Builder) {
 	if s == nil {
 		b.Mistake("wadi.Uses got a nil store: make it with wadi.NewStore before building the app")

@@ -20,6 +20,14 @@ func NewWindowStore[K, V any](name string, keys codec.Codec[K], values codec.Cod
 	return &WindowStore[K, V]{program.NewWindows(program.NewStore(name, topology.Window, keys, values), keys, values, retention)}
 }
 
+// Name returns the name given to [NewWindowStore].
+func (s *WindowStore[K, V]) Name() string { return s.windows.Store.Name }
+
+// Codecs returns those given to [NewWindowStore].
+func (s *WindowStore[K, V]) Codecs() (keys codec.Codec[K], values codec.Codec[V]) {
+	return s.windows.Keys, s.windows.Values
+}
+
 func (s *WindowStore[K, V]) declare(b *program.Builder) { s.windows.Declare(b) }
 
 // A Window is one entry of a [WindowStore].
@@ -65,6 +73,14 @@ type SessionStore[K, V any] struct{ sessions *program.Windows[K, V] }
 // NewSessionStore declares a session store.
 func NewSessionStore[K, V any](name string, keys codec.Codec[K], values codec.Codec[V], retention time.Duration) *SessionStore[K, V] {
 	return &SessionStore[K, V]{program.NewWindows(program.NewStore(name, topology.Session, keys, values), keys, values, retention)}
+}
+
+// Name returns the name given to [NewSessionStore].
+func (s *SessionStore[K, V]) Name() string { return s.sessions.Store.Name }
+
+// Codecs returns those given to [NewSessionStore].
+func (s *SessionStore[K, V]) Codecs() (keys codec.Codec[K], values codec.Codec[V]) {
+	return s.sessions.Keys, s.sessions.Values
 }
 
 func (s *SessionStore[K, V]) declare(b *program.Builder) { s.sessions.Declare(b) }

@@ -3,7 +3,6 @@ package local
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
@@ -104,9 +103,8 @@ func (f childProcess) describe(ctx context.Context, o options) (app topology.Top
 	if err != nil {
 		return app, fmt.Errorf("the function cannot describe itself (%w): %s", err, bytes.TrimSpace(complaint.Bytes()))
 	}
-	// The program may have printed lines of its own first.
-	output = bytes.TrimSpace(output)
-	if json.Unmarshal(output[bytes.LastIndexByte(output, '\n')+1:], &app) != nil || app.App == "" {
+	app, found := topology.Described(output)
+	if !found {
 		return app, fmt.Errorf("%s is not a Wadi function: its main must call function.Start", f.path)
 	}
 	return app, nil

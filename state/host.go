@@ -70,6 +70,9 @@ func (h *Host) Close() {
 	h.blocks.Unref()
 }
 
+// Bucket returns the host's bucket, or nil.
+func (h *Host) Bucket() *Bucket { return h.bucket }
+
 // SawTimeout tells the host that an invocation may last this long.
 func (h *Host) SawTimeout(timeout time.Duration) {
 	h.functionTimeout.Store(max(h.functionTimeout.Load(), int64(timeout)))

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/fault"
-	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/record"
 )
 
@@ -202,92 +201,6 @@ func (s *State) restore(d *descriptor) error {
 	}
 	s.based, s.snapshotAt = true, d.Taken
 	s.dropCache()
-	return nil
-}
-
-func (s *State) replay(ctx context.Context, logs Changelogs, target Target, done *Hydration) error {
-	if err := s.Tend(); err != nil {
-		return err
-	}
-	for _, store := range s.Stores {
-		if err := s.pin(store); err != nil {
-			return err
-		}
-	}
-	for i, store := range s.Stores {
-		if store.at.Offset == notBegun {
-			began := time.Now()
-			start, err := logs.Start(ctx, i)
-			if err != nil {
-				return err
-			}
-			store.at.Offset, store.at.Fresh = start, began
-		}
-		end := target.Ends[i]
-		if store.at.Offset > end && target.Final && !store.Global {
-			return fmt.Errorf("%w: store %q is at offset %d, past the end, %d", errUnfit, store.Name, store.at.Offset, end)
-		}
-		err := logs.Read(ctx, i, store.at.Offset, end, func(data *record.Reader) error {
-			return s.absorb(store, data, done, func() (time.Duration, error) { return logs.Tombstones(ctx, i) })
-		})
-		if errors.Is(err, kafka.ErrOutOfRange) {
-			return fmt.Errorf("%w: %w", errUnfit, err)
-		}
-		if err != nil {
-			return err
-		}
-		if target.AsOf.After(store.at.Fresh) {
-			store.at.Fresh = target.AsOf
-		}
-	}
-	return nil
-}
-
-// absorb applies one fetch. Gaps are where compaction has been, and it may
-// have taken a tombstone that the base still needs.
-func (s *State) absorb(store *Store, data *record.Reader, done *Hydration, tombstones func() (time.Duration, error)) error {
-	var err error
-	for rec := new(record.Record); err == nil && data.Next(rec); {
-		if rec.Key != nil {
-			err = store.Apply(rec)
-			s.tail += int64(changelogOverhead + len(rec.Key) + len(rec.Value))
-			done.Replayed++
-		}
-	}
-	if err = errors.Join(err, data.Err()); err == nil && data.SawGap() {
-		var kept time.Duration
-		// A tenth is left for the difference between our clock and the broker's.
-		age := time.Now().Round(0).Sub(store.at.Fresh)
-		if kept, err = tombstones(); err == nil && age > kept/10*9 {
-			err = fault.Haltf("%w: store %q is %v old, and compaction keeps its deletes for %v: raise delete.retention.ms on its changelog above the time that a rebuild takes",
-				errUnfit, store.Name, age.Round(time.Millisecond), kept)
-		}
-	}
-	if err != nil {
-		s.dropCache() // It holds records beyond its position.
-		return err
-	}
-	store.at.Offset = data.Position()
-	return s.Tend()
-}
-
-// pin loads an in-memory store from Pebble.
-func (s *State) pin(store *Store) error {
-	if !store.InMemory || store.whole {
-		return nil
-	}
-	var tooLarge error
-	err := s.disk.each(store.Changelog, nil, nil, func(key string, stored []byte) bool {
-		store.adopt(key, stored)
-		s.account()
-		tooLarge = s.host.checkPinned()
-		return tooLarge == nil
-	})
-	if err = cmp.Or(err, tooLarge); err != nil {
-		s.dropCache()
-		return err
-	}
-	store.whole = true
 	return nil
 }
 

@@ -8,14 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/singleflight"
+
+	"github.com/wadi-streams/wadi/internal/async"
 )
 
 const (
@@ -93,10 +92,8 @@ func (fs *lazyFS) restore(d *descriptor) error {
 	}
 	fs.unfilled.Store(int64(len(tables)))
 
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
 	slices.SortFunc(tables, func(a, b *remoteTable) int { return cmp.Or(len(b.File)-len(a.File), cmp.Compare(b.File, a.File)) })
-	running.Go(func() {
+	fs.stopFill = async.Start(context.Background(), func(ctx context.Context) {
 		var eager sync.WaitGroup
 		for _, t := range tables[:min(len(tables), eagerTables)] {
 			eager.Go(func() { _ = fs.fetch(ctx, t, t.indexAt(), t.Size) }) // The fill will meet any error again.
@@ -106,108 +103,10 @@ func (fs *lazyFS) restore(d *descriptor) error {
 			fs.fill(ctx, tables)
 		}
 	})
-	fs.stopFill = func() {
-		cancel()
-		running.Wait()
-	}
 	return nil
 }
 
-func (fs *lazyFS) close()       { fs.stopFill() }
-func (fs *lazyFS) filled() bool { return fs.unfilled.Load() == 0 }
-
-// filling is false while S3 fails, so that nobody waits for it.
-func (fs *lazyFS) filling() bool { return !fs.filled() && !fs.stalled.Load() }
-
-func (fs *lazyFS) fill(ctx context.Context, tables []*remoteTable) {
-	for {
-		fills, attempt := errgroup.WithContext(ctx)
-		fills.SetLimit(fillers)
-		for _, t := range tables {
-			fills.Go(func() error { return fs.complete(attempt, t) })
-		}
-		err := fills.Wait()
-		if err == nil {
-			return
-		}
-		fs.stalled.Store(true)
-		if _, lost := errors.AsType[*lostObject](err); lost {
-			return
-		}
-		select {
-		case <-time.After(time.Second):
-			fs.stalled.Store(false)
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-// complete fetches the rest of a table, and checks all of it.
-func (fs *lazyFS) complete(ctx context.Context, t *remoteTable) error {
-	if t.complete.Load() {
-		return nil
-	}
-	for from := int64(0); from < t.Size; from += fillSize {
-		if err := fs.fetch(ctx, t, from, from+fillSize); err != nil {
-			return err
-		}
-	}
-	sum, err := checksumFile(t.path)
-	if err == nil && sum != t.Checksum {
-		err = &lostObject{t.Object, "damaged"}
-		fs.breaks(err)
-	}
-	if err == nil && !t.complete.Swap(true) {
-		fs.unfilled.Add(-1)
-	}
-	return err
-}
-
-// fetch makes a range of a table local.
-func (fs *lazyFS) fetch(ctx context.Context, t *remoteTable, from, to int64) error {
-	first, end := from/blockSize, (min(to, t.Size)+blockSize-1)/blockSize
-	for first < end && t.have[first].Load() {
-		first++
-	}
-	for first < end && t.have[end-1].Load() {
-		end--
-	}
-	if first >= end {
-		return nil
-	}
-	fetched := t.fetches.DoChan(strconv.FormatInt(first<<32|end, 36), func() (any, error) {
-		return nil, fs.download(ctx, t, first, end)
-	})
-	select {
-	case result := <-fetched:
-		return result.Err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-func (fs *lazyFS) download(ctx context.Context, t *remoteTable, first, end int64) error {
-	data, err := fs.snapshots.readTable(ctx, t.table, first*blockSize, min(end*blockSize, t.Size))
-	if _, lost := errors.AsType[*lostObject](err); lost {
-		fs.breaks(err)
-	}
-	if err != nil {
-		return err
-	}
-	file, err := os.OpenFile(t.path, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteAt(data, first*blockSize)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	for i := first; i < end; i++ {
-		t.have[i].Store(true)
-	}
-	return nil
-}
+func (fs *lazyFS) close() { fs.stopFill() }
 
 // corrupt names what Pebble found damaged. Pebble's own message would quote keys.
 func (fs *lazyFS) corrupt(path string) error {

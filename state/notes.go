@@ -87,21 +87,3 @@ func Notes[T any](ctx context.Context, b *Bucket, app, prefix string) map[string
 	_ = reads.Wait() // A note goes when its work ends.
 	return notes
 }
-
-// Bucket returns the host's bucket, or nil.
-func (h *Host) Bucket() *Bucket { return h.bucket }
-
-// SnapshotTaken returns the time of the newest snapshot that the state has read or written, or zero.
-func (s *State) SnapshotTaken() (newest time.Time) {
-	if s.snapshots == nil {
-		return newest
-	}
-	s.snapshots.mu.Lock()
-	defer s.snapshots.mu.Unlock()
-	for _, d := range s.snapshots.known {
-		if d.Taken.After(newest) {
-			newest = d.Taken
-		}
-	}
-	return newest
-}

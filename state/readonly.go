@@ -36,17 +36,3 @@ func (s *snapshots) delete(ctx context.Context, keys []string) error {
 	}
 	return s.bucket.delete(ctx, keys)
 }
-
-// readAhead returns how much to fetch beyond a read. With no fill behind it, a scan would
-// cost a round trip a block, so a read that runs off the end of local blocks fetches as many again.
-func (t *remoteTable) readAhead(from, to int64) int64 {
-	last := (min(to, t.Size) - 1) / blockSize
-	if from >= t.Size || last < 0 || t.have[last].Load() {
-		return 0
-	}
-	var local int64
-	for local < min(last, fillSize/blockSize) && t.have[last-local-1].Load() {
-		local++
-	}
-	return local * blockSize
-}

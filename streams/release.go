@@ -108,3 +108,11 @@ func (g *gate) moveOn(call *program.Call) error {
 	*call.Clock(g.owed) = 1
 	return err
 }
+
+// forwardHeld gives out a result that was held back. It does not take the headers of the record that happens to release it.
+func forwardHeld(call *program.Call, forward func() error) error {
+	headers := call.Record.Headers
+	defer func() { call.Record.Headers = headers }()
+	call.Record.Headers = nil
+	return forward()
+}

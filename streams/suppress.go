@@ -1,12 +1,9 @@
 package streams
 
 import (
-	"context"
 	"errors"
 	"math"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kbin"
 
 	"github.com/wadi-streams/wadi/codec"
 	"github.com/wadi-streams/wadi/internal/program"
@@ -175,48 +172,4 @@ func over[K, V any](b *buffer[K, V], t Table[K, V]) Table[K, V] {
 		return program.Row[V]{Value: waiting.Value.prior.Value, Found: waiting.Value.prior.OK, Time: program.Unset}, err
 	}
 	return Table[K, V]{b.released, t.keys, t.values, lookup, oldsOf(t.olds)}
-}
-
-// heldCodec writes version 3 of the value in Kafka Streams' suppression buffer.
-type heldCodec[V any] struct{ values codec.Codec[V] }
-
-const (
-	heldVersion = 3
-	// sameAsPrior stands for an old value that need not be written twice.
-	sameAsPrior = -2
-)
-
-func (c heldCodec[V]) Encode(ctx context.Context, field codec.Field, buf []byte, h held[V]) ([]byte, error) {
-	prior, priorErr := encodeMaybe(ctx, c.values, field, h.prior)
-	latest, latestErr := encodeMaybe(ctx, c.values, field, h.latest)
-	// Of the record's context, only the time is kept: no offset, topic, partition or headers.
-	buf = kbin.AppendInt64(kbin.AppendInt64(buf, h.time), -1)
-	buf = kbin.AppendInt32(kbin.AppendInt32(kbin.AppendBytes(buf, nil), -1), 0)
-	if buf = kbin.AppendNullableBytes(buf, prior); prior == nil {
-		buf = kbin.AppendNullableBytes(buf, nil)
-	} else {
-		buf = kbin.AppendInt32(buf, sameAsPrior)
-	}
-	return kbin.AppendInt64(kbin.AppendNullableBytes(buf, latest), h.since), errors.Join(priorErr, latestErr)
-}
-
-func (c heldCodec[V]) Decode(ctx context.Context, field codec.Field, data []byte) (h held[V], err error) {
-	in := kbin.Reader{Src: data}
-	h.time = in.Int64()
-	in.Int64()
-	in.NullableBytes()
-	in.Int32()
-	for range 2 * in.ArrayLen() {
-		in.NullableBytes()
-	}
-	prior := in.NullableBytes()
-	in.NullableBytes()
-	latest := in.NullableBytes()
-	if h.since = in.Int64(); in.Complete() != nil {
-		return h, errMalformed
-	}
-	var latestErr error
-	h.prior, err = decodeMaybe(ctx, c.values, field, prior)
-	h.latest, latestErr = decodeMaybe(ctx, c.values, field, latest)
-	return h, errors.Join(err, latestErr)
 }

@@ -2,11 +2,8 @@ package streams
 
 import (
 	"bytes"
-	"context"
 	"encoding/binary"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kbin"
 
 	"github.com/wadi-streams/wadi/codec"
 	"github.com/wadi-streams/wadi/internal/program"
@@ -203,36 +200,4 @@ func (u *unmatched) giveOut(call *program.Call, key []byte, limit int) (int, err
 		err = u.sides[key[unmatchedPrefix-1]].giveOut(call, key[unmatchedPrefix:], row.Value[i][1:], int64(binary.BigEndian.Uint64(key)))
 	}
 	return max(n, 1), err
-}
-
-// listCodec writes a list as Kafka's ListSerializer does when its items differ in size. Each item here is a side's tag and a value.
-type listCodec struct{}
-
-const sizedItems = 1
-
-func listLength(data []byte) int32 {
-	in := kbin.Reader{Src: data}
-	in.Int8()
-	return in.Int32()
-}
-
-func (listCodec) Encode(_ context.Context, _ codec.Field, buf []byte, items [][]byte) ([]byte, error) {
-	buf = kbin.AppendArrayLen(append(buf, sizedItems), len(items))
-	for _, item := range items {
-		buf = kbin.AppendBytes(buf, item)
-	}
-	return buf, nil
-}
-
-func (listCodec) Decode(_ context.Context, _ codec.Field, data []byte) (items [][]byte, err error) {
-	in := kbin.Reader{Src: bytes.Clone(data)}
-	wellFormed := in.Int8() == sizedItems
-	for range in.ArrayLen() {
-		items = append(items, in.Bytes())
-		wellFormed = wellFormed && len(items[len(items)-1]) > 0
-	}
-	if !wellFormed || in.Complete() != nil {
-		return nil, errMalformed
-	}
-	return items, nil
 }

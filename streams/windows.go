@@ -1,12 +1,8 @@
 package streams
 
 import (
-	"context"
-	"encoding/binary"
 	"time"
 
-	"github.com/wadi-streams/wadi"
-	"github.com/wadi-streams/wadi/codec"
 	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
@@ -101,113 +97,3 @@ func (w Windows) layout() topology.Layout {
 
 // A Window is a stretch of time.
 type Window struct{ Start, End time.Time }
-
-// A WindowKey is a key in one window.
-type WindowKey[K any] struct {
-	Key K
-	Window
-}
-
-// WindowKeys encodes the keys of such windows as Kafka Streams' windowed serdes
-// do. A topic with this codec is partitioned by the inner key alone.
-func WindowKeys[K any](keys codec.Codec[K], windows Windows) codec.Codec[WindowKey[K]] {
-	return windowKeyCodec[K]{keys, windows}
-}
-
-type windowKeyCodec[K any] struct {
-	keys    codec.Codec[K]
-	windows Windows
-}
-
-// Unhashed implements [program.SuffixedKeys].
-func (c windowKeyCodec[K]) Unhashed() int {
-	if c.windows.kind == sessions {
-		return 16
-	}
-	return 8
-}
-
-func (c windowKeyCodec[K]) Encode(ctx context.Context, field codec.Field, buf []byte, key WindowKey[K]) ([]byte, error) {
-	buf, err := c.keys.Encode(ctx, field, buf, key.Key)
-	if c.windows.kind == sessions {
-		buf = binary.BigEndian.AppendUint64(buf, uint64(key.End.UnixMilli()))
-	}
-	return binary.BigEndian.AppendUint64(buf, uint64(key.Start.UnixMilli())), err
-}
-
-func (c windowKeyCodec[K]) Decode(ctx context.Context, field codec.Field, data []byte) (key WindowKey[K], err error) {
-	n := len(data) - c.Unhashed()
-	if n < 0 {
-		return key, errMalformed
-	}
-	key.Start = time.UnixMilli(int64(binary.BigEndian.Uint64(data[len(data)-8:])))
-	if key.End = key.Start.Add(c.windows.size); c.windows.kind == sessions {
-		key.End = time.UnixMilli(int64(binary.BigEndian.Uint64(data[n:])))
-	}
-	key.Key, err = c.keys.Decode(ctx, field, data[:n])
-	return key, err
-}
-
-// A WindowedStream is a stream grouped by key and window, ready to be aggregated.
-// Records without a key are dropped. A null value counts, except in sliding windows.
-type WindowedStream[K, V any] struct {
-	stream  Stream[K, V]
-	windows Windows
-	late    *node[event[K, V]]
-}
-
-// Window groups the stream's records by key and window.
-func (s Stream[K, V]) Window(windows Windows) WindowedStream[K, V] {
-	return WindowedStream[K, V]{s, windows, newNode[event[K, V]](s.node.group)}
-}
-
-// LateTo sends to a topic each record that came after one of its windows had closed. Such records are counted in any case.
-func (w WindowedStream[K, V]) LateTo(topic *wadi.Topic[K, V]) WindowedStream[K, V] {
-	sink(w.late, topic)
-	return w
-}
-
-// Count counts the records of each key and window in the named store.
-func (w WindowedStream[K, V]) Count(store string) Windowed[K, int64] {
-	return aggregateWindows(w, "count", store, codec.Int64(), counting[K, V], func(_ K, a, b int64) int64 { return a + b })
-}
-
-// Reduce combines the values of each key and window in the named store.
-func (w WindowedStream[K, V]) Reduce(store string, reduce func(total, value V) V) Windowed[K, V] {
-	values := stored(w.stream.node.group, w.stream.values, store)
-	return aggregateWindows(w, "reduce", store, values, reducing[K](reduce), func(_ K, a, b V) V { return reduce(a, b) })
-}
-
-// AggregateWindows adds the values of each key and window to an aggregate in the named store. It starts as the zero value.
-func AggregateWindows[K, V, A any](w WindowedStream[K, V], store string, aggregates codec.Codec[A], add func(key K, value V, aggregate A) A) Windowed[K, A] {
-	if w.windows.kind == sessions {
-		w.stream.node.mistake("the sessions of %q need a way to be merged: use streams.AggregateSessions", store)
-	}
-	return aggregateWindows(w, "aggregate", store, aggregates, adding(add), nil)
-}
-
-// AggregateSessions is like [AggregateWindows], with merge for the sessions that a record joins together.
-func AggregateSessions[K, V, A any](w WindowedStream[K, V], store string, aggregates codec.Codec[A], add func(key K, value V, aggregate A) A, merge func(key K, earlier, later A) A) Windowed[K, A] {
-	return aggregateWindows(w, "aggregate", store, aggregates, adding(add), merge)
-}
-
-// Windowed is the results of a windowed aggregation. A session that has been merged into another is deleted.
-type Windowed[K, V any] struct {
-	changes *node[change[WindowKey[K], V]]
-	keys    codec.Codec[K]
-	values  codec.Codec[V]
-	windows Windows
-}
-
-// To sends the results to a topic, whose keys may use [WindowKeys].
-func (w Windowed[K, V]) To(topic *wadi.Topic[WindowKey[K], V]) { sink(eventsOf(w.changes), topic) }
-
-// Unwindow returns the results as records under their keys alone, and leaves out deletes.
-func Unwindow[K, V, W any](w Windowed[K, V], to func(key K, window Window, result V) W) Stream[K, W] {
-	return Stream[K, W]{keys: w.keys, node: pipe(w.changes, "unwindow", func(call *program.Call, c change[WindowKey[K], V], next *node[event[K, W]]) error {
-		if !c.new.OK {
-			return nil
-		}
-		return next.forward(call, event[K, W]{key: some(c.key.Key), value: some(to(c.key.Key, c.key.Window, c.new.Value)), time: c.time})
-	})}
-}

@@ -173,3 +173,79 @@ func (c answerCodec[R]) Decode(ctx context.Context, field codec.Field, data []by
 	}
 	return a, err
 }
+
+// heldCodec writes version 3 of the value in Kafka Streams' suppression buffer.
+type heldCodec[V any] struct{ values codec.Codec[V] }
+
+const (
+	heldVersion = 3
+	// sameAsPrior stands for an old value that need not be written twice.
+	sameAsPrior = -2
+)
+
+func (c heldCodec[V]) Encode(ctx context.Context, field codec.Field, buf []byte, h held[V]) ([]byte, error) {
+	prior, priorErr := encodeMaybe(ctx, c.values, field, h.prior)
+	latest, latestErr := encodeMaybe(ctx, c.values, field, h.latest)
+	// Of the record's context, only the time is kept: no offset, topic, partition or headers.
+	buf = kbin.AppendInt64(kbin.AppendInt64(buf, h.time), -1)
+	buf = kbin.AppendInt32(kbin.AppendInt32(kbin.AppendBytes(buf, nil), -1), 0)
+	if buf = kbin.AppendNullableBytes(buf, prior); prior == nil {
+		buf = kbin.AppendNullableBytes(buf, nil)
+	} else {
+		buf = kbin.AppendInt32(buf, sameAsPrior)
+	}
+	return kbin.AppendInt64(kbin.AppendNullableBytes(buf, latest), h.since), errors.Join(priorErr, latestErr)
+}
+
+func (c heldCodec[V]) Decode(ctx context.Context, field codec.Field, data []byte) (h held[V], err error) {
+	in := kbin.Reader{Src: data}
+	h.time = in.Int64()
+	in.Int64()
+	in.NullableBytes()
+	in.Int32()
+	for range 2 * in.ArrayLen() {
+		in.NullableBytes()
+	}
+	prior := in.NullableBytes()
+	in.NullableBytes()
+	latest := in.NullableBytes()
+	if h.since = in.Int64(); in.Complete() != nil {
+		return h, errMalformed
+	}
+	var latestErr error
+	h.prior, err = decodeMaybe(ctx, c.values, field, prior)
+	h.latest, latestErr = decodeMaybe(ctx, c.values, field, latest)
+	return h, errors.Join(err, latestErr)
+}
+
+// listCodec writes a list as Kafka's ListSerializer does when its items differ in size. Each item here is a side's tag and a value.
+type listCodec struct{}
+
+const sizedItems = 1
+
+func listLength(data []byte) int32 {
+	in := kbin.Reader{Src: data}
+	in.Int8()
+	return in.Int32()
+}
+
+func (listCodec) Encode(_ context.Context, _ codec.Field, buf []byte, items [][]byte) ([]byte, error) {
+	buf = kbin.AppendArrayLen(append(buf, sizedItems), len(items))
+	for _, item := range items {
+		buf = kbin.AppendBytes(buf, item)
+	}
+	return buf, nil
+}
+
+func (listCodec) Decode(_ context.Context, _ codec.Field, data []byte) (items [][]byte, err error) {
+	in := kbin.Reader{Src: bytes.Clone(data)}
+	wellFormed := in.Int8() == sizedItems
+	for range in.ArrayLen() {
+		items = append(items, in.Bytes())
+		wellFormed = wellFormed && len(items[len(items)-1]) > 0
+	}
+	if !wellFormed || in.Complete() != nil {
+		return nil, errMalformed
+	}
+	return items, nil
+}

@@ -14,7 +14,6 @@ import (
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/manifest"
-	"github.com/wadi-streams/wadi/internal/record"
 	"github.com/wadi-streams/wadi/internal/topology"
 	"github.com/wadi-streams/wadi/state"
 )
@@ -138,89 +137,4 @@ func (r *run) hydrate(ctx context.Context, read endsOf, final bool) error {
 		target.Ends = append(target.Ends, ends[partition])
 	}
 	return r.hydrateOpenly(ctx, logs, target)
-}
-
-// changelogs is [state.Changelogs] on Kafka, for one hydration.
-type changelogs struct {
-	shared     *Shared
-	topics     kafka.Topics
-	fetchBytes int
-	partitions []kafka.Partition
-	configs    map[string]kafka.Config
-}
-
-func (c *changelogs) Start(ctx context.Context, store int) (int64, error) {
-	starts, err := c.shared.Kafka.Starts(ctx, c.partitions[store])
-	return starts[c.partitions[store]], err
-}
-
-func (c *changelogs) Read(ctx context.Context, store int, from, to int64, each func(*record.Reader) error) error {
-	partition := c.partitions[store]
-	err := c.shared.Fetcher.Read(ctx, c.topics[partition.Topic], partition.Index, from, to, c.fetchBytes, each)
-	if errors.Is(err, kafka.ErrHeldBack) {
-		return fmt.Errorf("%w: %w", errUnsettled, err)
-	}
-	return err
-}
-
-func (c *changelogs) Tombstones(ctx context.Context, store int) (_ time.Duration, err error) {
-	topic := c.partitions[store].Topic
-	if _, read := c.configs[topic]; !read {
-		c.configs, err = c.shared.Kafka.Configs(ctx, topic)
-	}
-	return c.configs[topic].Tombstones, err
-}
-
-// Recheck lets warm tasks keep their producers if Kafka, read again, still
-// has their offsets and changelog ends. The others will fence when they run.
-func Recheck(ctx context.Context, shared *Shared, tasks []*Task) {
-	var warm []*Task
-	for _, t := range tasks {
-		if t.producer != nil && t.state.Usable() {
-			warm = append(warm, t)
-		} else {
-			t.producer = nil
-		}
-	}
-	if warm = differing(ctx, shared, warm); len(warm) > 0 {
-		// The markers of a commit made a moment ago may still be on their way.
-		time.Sleep(5 * time.Millisecond)
-		warm = differing(ctx, shared, warm)
-	}
-	for _, t := range warm {
-		t.producer = nil
-	}
-}
-
-func differing(ctx context.Context, shared *Shared, tasks []*Task) (differ []*Task) {
-	var inputs, logs []kafka.Partition
-	for _, t := range tasks {
-		inputs = append(inputs, t.stage.InputsOf(t.id.Partition)...)
-		logs = append(logs, t.stage.ChangelogsOf(t.id.Partition)...)
-	}
-	asOf := time.Now()
-	offsets, offsetsErr := shared.Kafka.Committed(ctx, shared.Program.Topology.App, inputs)
-	ends, endsErr := shared.Kafka.Ends(ctx, logs...)
-	for _, t := range tasks {
-		if offsetsErr == nil && endsErr == nil && t.agrees(offsets, ends) {
-			t.state.Confirm(asOf)
-		} else {
-			differ = append(differ, t)
-		}
-	}
-	return differ
-}
-
-func (t *Task) agrees(offsets kafka.Offsets, ends map[kafka.Partition]int64) bool {
-	for i, input := range t.stage.InputsOf(t.id.Partition) {
-		if offset, found := offsets[input]; !found || !offset.Progress().Equal(t.committed[i]) {
-			return false
-		}
-	}
-	for i, changelog := range t.stage.ChangelogsOf(t.id.Partition) {
-		if ends[changelog] != t.state.Stores[i].Offset() {
-			return false
-		}
-	}
-	return true
 }

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/record"
@@ -33,7 +34,7 @@ type run struct {
 
 	// attention lets the loop over records hear of the clock, the committer and the turn's end with one load.
 	attention atomic.Bool
-	wake      kafka.Signal
+	wake      async.Signal
 	alarm     *time.Timer
 	idle      bool
 	// snapshotted means that upkeep has started its one snapshot.

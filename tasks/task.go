@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
@@ -77,7 +78,7 @@ var ErrTimeUp = errors.New("the lease's time is up")
 // Run opens the task and processes its input until the turn stops or the task
 // fails. It leaves no transaction open, unless ctx ends first. Call [Recheck] before it.
 func (t *Task) Run(ctx context.Context, turn Turn) (lease.TaskReport, error) {
-	r := &run{Task: t, turn: turn, report: lease.TaskReport{TaskID: t.id}, wake: kafka.NewSignal()}
+	r := &run{Task: t, turn: turn, report: lease.TaskReport{TaskID: t.id}, wake: async.NewSignal()}
 	t.state.Bind(turn.Interrupt)
 	resumed := t.producer != nil
 	err := r.attempt(ctx)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -92,9 +91,8 @@ func describe(program string, p Props) (app topology.Topology, err error) {
 		}
 	}
 	output, err := cmd.Output()
-	// The program may have printed lines of its own first.
-	output = bytes.TrimSpace(output)
-	if err != nil || json.Unmarshal(output[bytes.LastIndexByte(output, '\n')+1:], &app) != nil || app.App == "" {
+	app, found := topology.Described(output)
+	if err != nil || !found {
 		return app, fmt.Errorf("%s did not describe its app: it must be a main package that does no I/O before it calls function.Start\n%s", p.Handler, bytes.TrimSpace(complaint.Bytes()))
 	}
 	return app.Deployed(p.AppID, p.Topics)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/gob"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -69,11 +68,6 @@ func Serve(p *program.Program) error {
 }
 
 func (f *Field) convert(topic *program.Topic, name string, format bool) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			f.Err = fmt.Sprint("the codec panicked: ", cause)
-		}
-	}()
 	codec := topic.Values
 	if f.IsKey {
 		codec = topic.Keys

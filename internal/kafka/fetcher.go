@@ -1,10 +1,7 @@
 package kafka
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/wadi-streams/wadi/internal/record"
+	"github.com/wadi-streams/wadi/internal/async"
 )
 
 const (
@@ -71,7 +68,7 @@ func (f *Fetcher) Watch(topic Topic, partition int32, from int64, changed func(S
 type brokerLoop struct {
 	id      int32
 	streams map[*Stream]bool
-	wake    Signal
+	wake    async.Signal
 	// A poll cannot be added to, so it lasts only as long as the streams have been unchanged.
 	changedAt time.Time
 	pollEnds  time.Time
@@ -90,7 +87,7 @@ func (f *Fetcher) attach(s *Stream) {
 	var id int32
 	id, s.epoch = f.client.leader(s.partition)
 	if f.brokers[id] == nil {
-		f.brokers[id] = &brokerLoop{id: id, streams: map[*Stream]bool{}, wake: NewSignal()}
+		f.brokers[id] = &brokerLoop{id: id, streams: map[*Stream]bool{}, wake: async.NewSignal()}
 		go f.serve(f.brokers[id])
 	}
 	s.broker = f.brokers[id]
@@ -183,98 +180,11 @@ func (f *Fetcher) plan(b *brokerLoop, cut context.CancelFunc) (*kmsg.FetchReques
 	return request, asked
 }
 
-// pollOutcome gathers, under the mutex, what is to be done outside it.
-type pollOutcome struct {
-	news   []func()
-	astray []*Stream
-}
-
-func (o *pollOutcome) tell(s *Stream) {
-	status := s.status
-	o.news = append(o.news, func() { s.changed(status) })
-}
-
-func (o *pollOutcome) notify() {
-	for _, tell := range o.news {
-		tell()
-	}
-}
-
-func (o *pollOutcome) accept(response *kmsg.FetchResponse, asked map[askedKey]*Stream) {
-	total := 0
-	for _, topic := range response.Topics {
-		for i := range topic.Partitions {
-			total += len(topic.Partitions[i].RecordBatches)
-		}
-	}
-	for _, topic := range response.Topics {
-		for i := range topic.Partitions {
-			answer := &topic.Partitions[i]
-			if s := asked[askedKey{topic.TopicID, answer.Partition}]; s != nil && s.broker != nil {
-				o.deliver(s, answer, total)
-			}
-		}
-	}
-}
-
-func (o *pollOutcome) deliver(s *Stream, answer *kmsg.FetchResponseTopicPartition, responseBytes int) {
-	if err := kerr.ErrorForCode(answer.ErrorCode); err != nil {
-		o.fail(s, err)
-		return
-	}
-	before := s.status
-	s.status, s.failingSince = Status{Stable: answer.LastStableOffset, High: answer.HighWatermark}, time.Time{}
-	data, next, err := record.Whole(answer.RecordBatches)
-	switch {
-	case s.limit == 0:
-		if s.status.Stable > s.next {
-			s.broker.changedAt = time.Now() // It will be watched again when its lease ends.
-			s.detach()
-		}
-	case err != nil:
-		o.fail(s, err)
-	case next > s.next:
-		if len(data) < responseBytes/4 {
-			data = bytes.Clone(data) // A slow reader must not pin a large response.
-		}
-		s.chunks = append(s.chunks, chunk{record.NewReader(data, answer.AbortedTransactions, s.next), len(data)})
-		s.next, s.queued = next, s.queued+len(data)
-		s.fetcher.fetched.Add(int64(len(data)))
-	}
-	if len(s.chunks) > 0 || s.status.Stable != before.Stable || s.status.High != before.High {
-		o.tell(s)
-	}
-}
-
-// fail ends a stream, or sends it to find its leader again.
-func (o *pollOutcome) fail(s *Stream, err error) {
-	if s.broker == nil {
-		return
-	}
-	if s.failingSince.IsZero() {
-		s.failingSince = time.Now()
-	}
-	if errors.Is(err, kerr.OffsetOutOfRange) {
-		err = ErrOutOfRange
-	} else if passing(err) && !errors.Is(err, ErrTopicChanged) && time.Since(s.failingSince) < patience {
-		// It belongs to no broker for now, but is not closed.
-		s.detach()
-		s.broker = &brokerLoop{wake: NewSignal()}
-		o.astray = append(o.astray, s)
-		return
-	}
-	s.detach()
-	s.status.Err = fmt.Errorf("read %v at offset %d: %w", s.partition, s.next, explain(err))
-	o.tell(s)
-}
-
 func (f *Fetcher) relocate(streams []*Stream) {
 	f.mu.Lock()
 	pause := min(time.Since(streams[0].failingSince)/2+minPoll, time.Second)
 	f.mu.Unlock()
-	select {
-	case <-time.After(pause):
-	case <-f.life.Done():
+	if !async.Sleep(f.life, pause) {
 		return
 	}
 	var names []string

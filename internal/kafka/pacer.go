@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/wadi-streams/wadi/internal/async"
 )
 
 // connectGap is the mean time between connections to a broker that drops them. The smallest MSK broker takes four a second.
@@ -27,12 +29,8 @@ func newPacer() *pacer { return &pacer{next: map[string]time.Time{}} }
 
 func (p *pacer) pace(dial Dial) Dial {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
-		if wait := p.takeTurn(address); wait > 0 {
-			select {
-			case <-time.After(wait):
-			case <-ctx.Done():
-				return nil, ctx.Err()
-			}
+		if wait := p.takeTurn(address); wait > 0 && !async.Sleep(ctx, wait) {
+			return nil, ctx.Err()
 		}
 		return dial(ctx, network, address)
 	}

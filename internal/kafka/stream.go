@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/internal/record"
 )
 
@@ -96,7 +97,7 @@ func (f *Fetcher) Read(ctx context.Context, topic Topic, partition int32, from, 
 	if from >= to {
 		return nil
 	}
-	changed := NewSignal()
+	changed := async.NewSignal()
 	stream := f.Open(topic, partition, from, limit, func(Status) { changed.Raise() })
 	defer stream.Close()
 	for from < to {
@@ -121,18 +122,4 @@ func (f *Fetcher) Read(ctx context.Context, topic Topic, partition int32, from, 
 		}
 	}
 	return nil
-}
-
-// A Signal wakes one waiter, and remembers being raised until then.
-type Signal chan struct{}
-
-// NewSignal returns a lowered Signal.
-func NewSignal() Signal { return make(Signal, 1) }
-
-// Raise never blocks.
-func (s Signal) Raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
 }

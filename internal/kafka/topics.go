@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -57,9 +56,7 @@ func (c *Client) Topics(ctx context.Context, names ...string) (Topics, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for name, topic := range topics {
-		c.topics[name] = topic
-	}
+	maps.Copy(c.topics, topics)
 	return topics, nil
 }
 
@@ -97,101 +94,6 @@ func (c *Client) leader(p Partition) (broker, epoch int32) {
 		return topic.Leaders[p.Index], topic.epochs[p.Index]
 	}
 	return -1, -1
-}
-
-// Config is the settings of a topic that bear on what Wadi may write and trust.
-type Config struct {
-	MaxBatchBytes int
-	// Compacts and Deletes are the two parts of cleanup.policy.
-	Compacts, Deletes bool
-	// MaxAgeMs and MaxAheadMs bound a record's timestamp around the broker's clock.
-	MaxAgeMs, MaxAheadMs int64
-	// Expires means that retention.ms deletes records, if Deletes is set.
-	Expires bool
-	// Tombstones is delete.retention.ms.
-	Tombstones time.Duration
-	// MinInSync is min.insync.replicas, and Unclean is unclean.leader.election.enable.
-	MinInSync int
-	Unclean   bool
-}
-
-// DefaultConfig returns Kafka's defaults, with the loosest bounds on timestamps.
-func DefaultConfig() Config { return configOf(nil) }
-
-func configOf(values map[string]string) Config {
-	const forever = int64(1) << 60
-	number := func(name string, otherwise int64) int64 {
-		if n, err := strconv.ParseInt(values[name], 10, 64); err == nil {
-			return min(n, forever)
-		}
-		return otherwise
-	}
-	skew := number("message.timestamp.difference.max.ms", forever)
-	config := Config{
-		MaxBatchBytes: int(number("max.message.bytes", 1048588)),
-		Compacts:      strings.Contains(values["cleanup.policy"], "compact"),
-		Deletes:       strings.Contains(values["cleanup.policy"], "delete"),
-		Expires:       number("retention.ms", -1) >= 0,
-		MaxAgeMs:      min(skew, number("message.timestamp.before.max.ms", forever)),
-		MaxAheadMs:    min(skew, number("message.timestamp.after.max.ms", forever)),
-		Tombstones:    time.Duration(min(number("delete.retention.ms", 86_400_000), 1<<42)) * time.Millisecond,
-		MinInSync:     int(number("min.insync.replicas", 1)),
-		Unclean:       values["unclean.leader.election.enable"] == "true",
-	}
-	if values["message.timestamp.type"] == "LogAppendTime" {
-		config.MaxAgeMs, config.MaxAheadMs = forever, forever
-	}
-	return config
-}
-
-// Configs reads the settings of topics that exist.
-func (c *Client) Configs(ctx context.Context, names ...string) (map[string]Config, error) {
-	return retry(ctx, func() (map[string]Config, error) {
-		described, err := c.Admin.DescribeTopicConfigs(ctx, names...)
-		if err != nil {
-			return nil, fmt.Errorf("read the settings of %s: %w", strings.Join(names, ", "), err)
-		}
-		configs := map[string]Config{}
-		for _, topic := range described {
-			if topic.Err != nil {
-				return nil, fmt.Errorf("read the settings of topic %q: %w", topic.Name, topic.Err)
-			}
-			values := map[string]string{}
-			for _, setting := range topic.Configs {
-				values[setting.Key] = setting.MaybeValue()
-			}
-			configs[topic.Name] = configOf(values)
-		}
-		return configs, nil
-	})
-}
-
-// CreateCompacted creates a compacted topic. It asks for no setting that a managed cluster refuses.
-func (c *Client) CreateCompacted(ctx context.Context, name string, partitions int32) error {
-	if err := c.Create(ctx, name, partitions, map[string]*string{"cleanup.policy": new("compact")}); err != nil {
-		return fmt.Errorf("%w (or create it yourself, with cleanup.policy=compact)", err)
-	}
-	return nil
-}
-
-// Create creates a topic, unless it exists, and waits until the cluster describes it.
-func (c *Client) Create(ctx context.Context, name string, partitions int32, config map[string]*string) error {
-	const clusterDefault = -1
-	_, err := retry(ctx, func() (Topic, error) {
-		_, err := c.Admin.CreateTopic(ctx, partitions, clusterDefault, config, name)
-		if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
-			return Topic{}, err
-		}
-		topics, err := c.Topics(ctx, name)
-		if _, described := topics[name]; err == nil && !described {
-			err = kerr.UnknownTopicOrPartition
-		}
-		return topics[name], err
-	})
-	if err != nil {
-		return fmt.Errorf("create topic %q with %d partitions: %w", name, partitions, err)
-	}
-	return nil
 }
 
 // Partitions returns a topic's first n partitions.

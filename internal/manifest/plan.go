@@ -2,12 +2,9 @@ package manifest
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
@@ -108,9 +105,7 @@ func (m Manifest) AllTasks() map[string]int32 {
 		return nil
 	}
 	counts := map[string]int32{}
-	for stage, n := range m.Unfenced {
-		counts[stage] = n
-	}
+	maps.Copy(counts, m.Unfenced)
 	for _, stage := range m.Stages {
 		counts[stage.Name] = max(counts[stage.Name], stage.Partitions)
 	}
@@ -128,42 +123,6 @@ func (s Stage) Describes(stage topology.Stage) bool {
 func (m Manifest) records(stage topology.Stage) bool {
 	return slices.ContainsFunc(stage.Inputs, func(in topology.Input) bool { _, _, found := m.Input(in.Topic); return found }) ||
 		slices.ContainsFunc(stage.Stores, func(s topology.Store) bool { _, _, found := m.Store(s.Name); return found })
-}
-
-// orphans reports the stores that the topology would leave behind, or cut off from all that fed them.
-func orphans(old Manifest, t topology.Topology) error {
-	owners := map[string]topology.Stage{}
-	var added []string
-	for _, stage := range t.Stages {
-		for _, store := range stage.Stores {
-			owners[store.Name] = stage
-			if _, _, known := old.Store(store.Name); !known {
-				added = append(added, store.Name)
-			}
-		}
-	}
-	newName := "NEW_NAME"
-	if len(added) == 1 {
-		newName = added[0]
-	}
-	var found []error
-	for _, was := range old.Stages {
-		fedIt := func(in topology.Input) bool {
-			return slices.ContainsFunc(was.Inputs, func(old Input) bool { return old.Topic == in.Topic })
-		}
-		for _, store := range was.Stores {
-			now, kept := owners[store.Name]
-			switch {
-			case !kept:
-				found = append(found, fault.Haltf("this deploy has no store %q, which holds state: if it was renamed, run `wadi adopt store %s %s`; if it is not wanted, run `wadi drop store %s`; or deploy code that has it",
-					store.Name, store.Name, newName, store.Name))
-			case now.Name != was.Name && now.Name != old.Moves[store.Name] && !slices.ContainsFunc(now.Inputs, fedIt):
-				found = append(found, fault.Haltf("store %q moved from stage %q to stage %q, which reads other topics: if its state still applies, run `wadi adopt stage %s %s`; if not, run `wadi drop store %s`; or roll the deploy back",
-					store.Name, was.Name, now.Name, was.Name, now.Name, store.Name))
-			}
-		}
-	}
-	return errors.Join(found...)
 }
 
 // enter returns a stage's entry, and adds what it needs to the plan, unless the stage cannot run.
@@ -228,55 +187,6 @@ func (p *Plan) enter(old Manifest, t topology.Topology, stage topology.Stage, cl
 	for _, changelog := range create {
 		p.Create[changelog] = n
 	}
-	for partition, position := range start {
-		p.Start[partition] = position
-	}
+	maps.Copy(p.Start, start)
 	return entry, nil
-}
-
-// keepTheirState names all the changelogs from which Kafka would delete, as Kafka Streams has it do for windows and joins.
-func keepTheirState(stores []Store, cluster Cluster) error {
-	var unsafe []string
-	for _, store := range stores {
-		if config := cluster.Configs[store.Changelog]; !config.Compacts || config.Deletes {
-			unsafe = append(unsafe, store.Changelog)
-		}
-	}
-	if len(unsafe) == 0 {
-		return nil
-	}
-	return fault.Haltf("a changelog must have cleanup.policy=compact and nothing else, or Kafka will delete live state: run `kafka-configs.sh --bootstrap-server BROKER --alter --add-config cleanup.policy=compact --topic TOPIC` for %s",
-		strings.Join(unsafe, " and "))
-}
-
-// takeOver checks a changelog that someone else created.
-func takeOver(old Manifest, store Store, inputs []Input, partitions int32, cluster Cluster) error {
-	if slices.Contains(old.Dropped, cluster.Topics[store.Changelog].ID) {
-		return fmt.Errorf("changelog topic %q is still being deleted", store.Changelog)
-	}
-	for _, stage := range old.Stages {
-		for _, other := range stage.Stores {
-			if other.Changelog == store.Changelog {
-				return fault.Haltf("store %q would share topic %q with store %q, which once had its name: give the new store another name", store.Name, store.Changelog, other.Name)
-			}
-		}
-	}
-	if n := int32(len(cluster.Topics[store.Changelog].Leaders)); n != partitions {
-		return fault.Haltf("changelog topic %q has %d partitions, but the inputs of its stage have %d: delete the topic if it holds nothing of value, and Wadi will create it", store.Changelog, n, partitions)
-	}
-	for _, partition := range kafka.Partitions(store.Changelog, partitions) {
-		if !cluster.Written[partition] {
-			continue
-		}
-		if slices.ContainsFunc(inputs, func(in Input) bool { _, known := old.Position(in.Topic); return known }) {
-			return fault.Haltf("store %q is new, but topic %q holds state from before, which does not reflect the input read since: delete the topic, or give the store another name", store.Name, store.Changelog)
-		}
-		if !slices.ContainsFunc(inputs, func(in Input) bool {
-			_, committed := cluster.Offsets[kafka.Partition{Topic: in.Topic, Index: partition.Index}]
-			return committed
-		}) {
-			return fault.Haltf("changelog partition %v holds state, but the group has no offsets that say which input it reflects: set them with Kafka's consumer-groups tool, or delete the topic to start over", partition)
-		}
-	}
-	return nil
 }

@@ -16,7 +16,8 @@ func TextOf[T any](c codec.Codec[T], isKey bool) Text {
 	_, isBytes := any(new(T)).(*[]byte)
 	return Text{
 		Plain: isString || isBytes,
-		Parse: func(ctx context.Context, topic, text string) ([]byte, error) {
+		Parse: func(ctx context.Context, topic, text string) (_ []byte, err error) {
+			defer survive(&err)
 			var value T
 			switch plain := any(&value).(type) {
 			case *string:
@@ -30,7 +31,8 @@ func TextOf[T any](c codec.Codec[T], isKey bool) Text {
 			}
 			return Encode(ctx, c, codec.Field{Topic: topic, IsKey: isKey}, nil, value)
 		},
-		Format: func(ctx context.Context, topic string, data []byte) (string, error) {
+		Format: func(ctx context.Context, topic string, data []byte) (_ string, err error) {
+			defer survive(&err)
 			value, err := c.Decode(ctx, codec.Field{Topic: topic, IsKey: isKey}, data)
 			if err != nil {
 				return "", err
@@ -47,6 +49,13 @@ func TextOf[T any](c codec.Codec[T], isKey bool) Text {
 			err = encoder.Encode(&value)
 			return strings.TrimSpace(text.String()), err
 		},
+	}
+}
+
+// survive keeps a codec's panic from ending the process, and so out of its log.
+func survive(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("the codec panicked: %v", cause)
 	}
 }
 

@@ -20,7 +20,7 @@ func viewOf(ctx context.Context, store *program.Store, changelog string, r looku
 		if text == nil || r.RawKeys {
 			return text
 		}
-		encoded, err := convert(ctx, store.Keys.Parse, changelog, string(text))
+		encoded, err := store.Keys.Parse(ctx, changelog, string(text))
 		if failure = cmp.Or(failure, err); err != nil && fault.Of(err) != fault.Outage {
 			failure = control.Invalid.Errorf("the key codec of store %q refuses the %s: %w", store.Name, what, err)
 		}
@@ -31,7 +31,7 @@ func viewOf(ctx context.Context, store *program.Store, changelog string, r looku
 		return view, failure
 	}
 	if prefix != nil && !r.RawKeys {
-		longer, err := convert(ctx, store.Keys.Parse, changelog, string(r.Prefix)+"x")
+		longer, err := store.Keys.Parse(ctx, changelog, string(r.Prefix)+"x")
 		if err != nil || !bytes.HasPrefix(longer, prefix) {
 			return view, control.Invalid.Errorf("store %q does not keep its keys as plain text, so a prefix would miss them: scan a range, or give the prefix of their bytes in hexadecimal", store.Name)
 		}
@@ -68,7 +68,7 @@ func decode(ctx context.Context, store *program.Store, r lookup.Request, page *l
 		if raw {
 			return data, true
 		}
-		text, err := convert(ctx, codec.Format, page.Store.Changelog, data)
+		text, err := codec.Format(ctx, page.Store.Changelog, data)
 		if err == nil {
 			return []byte(text), false
 		}
@@ -94,14 +94,4 @@ func decode(ctx context.Context, store *program.Store, r lookup.Request, page *l
 		}
 	}
 	return nil
-}
-
-// convert keeps a codec's panic from ending the sandbox, and so out of its log.
-func convert[From, To any](ctx context.Context, codec func(context.Context, string, From) (To, error), topic string, from From) (to To, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the codec panicked: %v", cause)
-		}
-	}()
-	return codec(ctx, topic, from)
 }

@@ -8,6 +8,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"github.com/wadi-streams/wadi/internal/async"
 )
 
 const (
@@ -136,10 +138,7 @@ func until(ctx context.Context, what string, done func() bool) error {
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
+	async.Sleep(ctx, d)
 	return context.Cause(ctx)
 }
 

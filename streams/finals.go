@@ -1,0 +1,70 @@
+package streams
+
+import "github.com/wadi-streams/wadi/internal/program"
+
+// finals returns the gate that gives out each window once it has closed.
+func (w *windowing[K, V, A]) finals(g *group, name string) *gate {
+	// Windows have been given out up to the first so many that are ordered at next.
+	next, given := program.NewClock(name, "next"), program.NewClock(name, "given")
+	// Kafka Streams keeps how far it has got under the store's own name, as the clock less the grace.
+	theirs := &program.Clock{Mark: name}
+	grace := w.grace.Milliseconds()
+	unreleased := func(call *program.Call, until int64, limit int) program.Span {
+		span := program.Span{From: *call.Clock(next), Skip: int(max(0, *call.Clock(given))), Until: until, Limit: limit}
+		if mark := *call.Clock(theirs); mark != program.Unset && mark+grace-w.lifetime() >= span.From {
+			span.From, span.Skip = mark+grace-w.lifetime()+1, 0
+		}
+		return span
+	}
+
+	finals := newGate(name, w.clock, w.idle)
+	finals.opensAt = func(call *program.Call) (int64, error) {
+		first, err := call.ByTime(w.store.Store, unreleased(call, program.Never, 1))
+		if len(first) == 0 {
+			return program.Never, err
+		}
+		return first[0].At + w.lifetime(), nil
+	}
+	finals.release = func(call *program.Call, limit int) (int, error) {
+		now := *call.Clock(w.clock)
+		span := unreleased(call, now-w.lifetime(), limit)
+		closed, err := call.ByTime(w.store.Store, span)
+		for i := 0; i < len(closed) && err == nil; i++ {
+			if closed[i].At != span.From {
+				span.From, span.Skip = closed[i].At, 0
+			}
+			span.Skip++
+			*call.Clock(next), *call.Clock(given) = span.From, int64(span.Skip)
+			err = w.giveOut(call, closed[i])
+		}
+		if len(closed) < limit && now >= grace {
+			call.Advance(theirs, now-grace)
+		}
+		return len(closed), err
+	}
+	g.add(program.NewPart(func(b *program.Builder) {
+		b.AddClocks(next, given, theirs)
+		finals.declare(b)
+	}))
+	return finals
+}
+
+func (w *windowing[K, V, A]) giveOut(call *program.Call, closed program.Entry) error {
+	raw, slot := w.store.Split(closed.Key)
+	if call.Discard {
+		call.Subject = raw
+		return nil
+	}
+	key, err := w.store.DecodeKey(call, raw)
+	if err != nil {
+		return err
+	}
+	value, err := w.store.DecodeValue(call, closed.Value)
+	if err != nil {
+		return err
+	}
+	if w.kind == sessions {
+		closed.Time = slot.End
+	}
+	return forwardHeld(call, func() error { return w.emit(call, key, slot, some(value), closed.Time) })
+}
