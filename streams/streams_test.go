@@ -147,6 +147,54 @@ func TestUpdatesMergeWithinACommit(t *testing.T) {
 	expect(t, d, topic("app-merged-store-changelog"))
 }
 
+func TestMergeUpdatesKeepsTheLastOfEachWindow(t *testing.T) {
+	d := drive(t, func(b *streams.Builder) {
+		letters := streams.FlatMapValues(streams.From(b, in), func(_, word string) []string { return strings.Split(word, "") })
+		streams.Unwindow(letters.Window(streams.Hopping(10*ms, 5*ms)).Count("counts").MergeUpdates("merged"), showCount).To(out)
+	})
+	send(d, in, "k", "abc", 7)
+	expect(t, d, out, "k=0:3", "k=5:3")
+}
+
+func TestRekeyedRecordsAreFilteredAndSentOrRepartitioned(t *testing.T) {
+	d := drive(t, func(b *streams.Builder) {
+		swapped := streams.Map(streams.From(b, in), func(key, value string) (string, string) { return value, key })
+		kept := swapped.Filter(func(key, _ string) bool { return key != "dropped" })
+		kept.To(out)
+		kept.Repartition("wider", codec.String(), codec.String(), wadi.Partitions(10)).Handle(func(ctx context.Context, r record) error {
+			return other.Send(ctx, r.Key, fmt.Sprint(r.Partition))
+		}, wadi.Uses(other))
+	})
+	send(d, in, "k", "dropped", 1)
+	send(d, in, "k", "abc", 2)
+	expect(t, d, out, "abc=k")
+	expect(t, d, other, "abc=7") // Kafka's murmur2 of abc is 479470107.
+}
+
+// Windowed keys are placed by their inner keys, so not as murmur2 would place the whole.
+func TestAnyPartitionerAdmitsKeysThatArePlacedByAnotherRule(t *testing.T) {
+	windows := streams.Tumbling(ms)
+	counts := wadi.NewTopic("counts", streams.WindowKeys(codec.String(), windows), codec.Int64())
+	total := wadi.NewStore("total", codec.String(), codec.Int64())
+	run := func(parts ...wadi.StagePart) *local.Driver {
+		app := wadi.New("app")
+		streams.Build(app, func(b *streams.Builder) { streams.From(b, in).Window(windows).Count("windows").To(counts) })
+		app.Stage("join", append(parts, wadi.Table(wadi.NewTopic("totals", codec.String(), codec.Int64()), total), wadi.Uses(out),
+			wadi.Handle(counts, func(ctx context.Context, r wadi.Record[streams.WindowKey[string], int64]) error {
+				return out.Send(ctx, r.Key.Key, fmt.Sprint(r.Key.Start.UnixMilli()))
+			}))...)
+		d := local.Drive(t, app, local.Partitions(16))
+		for at := range int64(3) {
+			send(d, in, "k", "", at)
+		}
+		return d
+	}
+	if halt := run().Halted(); !strings.Contains(halt, "wadi.AnyPartitioner") {
+		t.Errorf("the halt does not name its remedy: %s", halt)
+	}
+	expect(t, run(wadi.AnyPartitioner()), out, "k=0", "k=1", "k=2")
+}
+
 func TestHandlersThatShareAStoreShareAStage(t *testing.T) {
 	names := wadi.NewStore("names", codec.String(), codec.String())
 	d := drive(t, func(b *streams.Builder) {
