@@ -13,10 +13,6 @@ func tuneRuntime(memoryMB int64) {
 		const codeMB = 40
 		debug.SetMemoryLimit((memoryMB - codeMB) << 20 / 4 * 3)
 	}
-	if os.Getenv("GOGC") == "" {
-		// Memory is paid for in any case, so a larger function collects less often: 150 at one vCPU.
-		debug.SetGCPercent(100 + int(memoryMB)/35)
-	}
 	if os.Getenv("GOMAXPROCS") == "" {
 		// Lambda shows at least two cores, but grants their time by memory. Threads beyond that spend it on looking for work.
 		const memoryPerCPU = 1769

@@ -31,7 +31,7 @@ func (w *Writer) Append(r *Record, maxBatch int) int {
 	before := len(w.buf)
 	most := r.MaxSize()
 	if cap(w.buf)-before < most {
-		w.buf = slices.Grow(w.buf, max(most, before)) // append alone would copy a large buffer many times.
+		w.buf = slices.Grow(w.buf, max(most, before/2)) // append alone would copy a large buffer many times.
 	}
 	if w.last.count == 0 || before-w.last.start+most > maxBatch {
 		if w.last.count > 0 {
