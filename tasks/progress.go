@@ -24,7 +24,8 @@ func (r *run) hydrateOpenly(ctx context.Context, logs state.Changelogs, target s
 		progress.Store(now)
 	}
 	measure()
-	defer state.KeepNote(r.shared.Host.Bucket(), r.shared.Program.Topology.App, status.HydrationNotes+r.id.String(), progress.Load)()
+	stop := state.KeepNote(r.shared.Host.Bucket(), r.shared.Program.Topology.App, status.HydrationNotes+r.id.String(), progress.Load)
+	defer func() { go stop() }() // Records must not wait for the note's requests, which queue behind a snapshot's download.
 	return r.state.Hydrate(ctx, measured{logs, measure}, target, &r.hydration)
 }
 
