@@ -12,12 +12,12 @@ import (
 const (
 	// Records per CPU-second.
 	wadiSpeed    = 782_000
-	shippedSpeed = 78_200
-	tunedSpeed   = 227_000
+	shippedSpeed = 89_700
+	tunedSpeed   = 311_000
 	// wireBytes is what a record costs in and out of a sandbox, uncompressed.
-	wireBytes = 189
-	// gatheredShare is the part of the time that is billed at a low rate when records may wait a second.
-	gatheredShare = 0.072
+	wireBytes = 179
+	// gatheredShare is the part of the time that is billed at a low rate when records may wait a second: the mean of two runs.
+	gatheredShare = 0.109
 )
 
 // Assumptions.
