@@ -133,7 +133,7 @@ func TestThePageHasTheModelsFigures(t *testing.T) {
 func TestWhatThePageSaysInWords(t *testing.T) {
 	light, bursty, saturated := day{1000, 24}, day{1e6, 1}, day{1e6, 24}
 	for claim, holds := range map[string]bool{
-		"only perfect scaling beats Wadi on the bursty day": streamsScaled(bursty) < wadi(bursty) && wadi(bursty) < min(streams(tunedSpeed)(bursty), flink(bursty), trigger(bursty)),
+		"only perfect scaling ties Wadi on the bursty day":  math.Abs(streamsScaled(bursty)/wadi(bursty)-1) < 0.05 && wadi(bursty) < min(streams(tunedSpeed)(bursty), flink(bursty), trigger(bursty)),
 		"the trigger is the cheapest on the idle day":       trigger(day{}) < wadi(day{}),
 		"Wadi loses a light day, even if records may wait":  streams(shippedSpeed)(light) < wadiGathering(light),
 		"the wait saves most of a light day's bill":         wadiGathering(light) < wadi(light)/2,
