@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/wadi-streams/wadi/cmd/wadi/internal/quote"
+	"github.com/wadi-streams/wadi/cmd/wadi/internal/screen"
 	"github.com/wadi-streams/wadi/internal/lookup"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
@@ -65,7 +65,7 @@ func (q *storeQuery) valueOf(store lookup.Store, e lookup.Entry) string {
 
 // word quotes text that would be misread, or that a terminal would obey.
 func word(text []byte, plain, raw bool) string {
-	if raw || quote.Needed(text, plain) {
+	if raw || screen.NeedsQuotes(text, plain) {
 		return strconv.Quote(string(text))
 	}
 	return string(text)

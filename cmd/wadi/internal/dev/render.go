@@ -9,7 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/wadi-streams/wadi/cmd/wadi/internal/quote"
+	"github.com/wadi-streams/wadi/cmd/wadi/internal/screen"
 	"github.com/wadi-streams/wadi/internal/convert"
 )
 
@@ -45,7 +45,7 @@ func appendWord(b []byte, d datum, plain, oneWord bool) []byte {
 		return append(b, "null"...)
 	}
 	ambiguous := string(text) == "null" || (oneWord && bytes.ContainsFunc(text, unicode.IsSpace))
-	if d.raw || quote.Needed(text, plain) || (plain && ambiguous) {
+	if d.raw || screen.NeedsQuotes(text, plain) || (plain && ambiguous) {
 		return strconv.AppendQuote(b, string(text))
 	}
 	return append(b, text...)

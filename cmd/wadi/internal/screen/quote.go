@@ -1,5 +1,4 @@
-// Package quote decides when a key or a value is printed in quotes.
-package quote
+package screen
 
 import (
 	"bytes"
@@ -7,8 +6,8 @@ import (
 	"unicode/utf8"
 )
 
-// Needed reports whether text would be misread, or a terminal would obey it. Plain means that it is not JSON.
-func Needed(text []byte, plain bool) bool {
+// NeedsQuotes reports whether text would be misread, or a terminal would obey it. Plain means that it is not JSON.
+func NeedsQuotes(text []byte, plain bool) bool {
 	unprintable := !utf8.Valid(text) || bytes.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) })
 	return unprintable || (plain && (len(text) == 0 || text[0] == '"' || len(bytes.TrimSpace(text)) < len(text)))
 }
