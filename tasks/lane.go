@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/record"
@@ -14,7 +13,6 @@ import (
 // A lane rehearses one key's records at a time.
 type lane struct {
 	processor *Processor
-	turnstile *sync.Mutex
 	scope     *program.Scope
 	maxBytes  int
 	records   []*rehearsal
@@ -24,7 +22,7 @@ type lane struct {
 
 func newLane(p *Processor) *lane {
 	scope := &program.Scope{Stage: p.scope.Stage, Log: p.scope.Log, Time: program.Time{Now: p.scope.Now, MaxFuture: p.scope.MaxFuture, Shared: true}}
-	l := &lane{processor: p, turnstile: &p.turnstile, scope: scope}
+	l := &lane{processor: p, scope: scope}
 	for i, store := range p.scope.Stores {
 		store.KeyValue = laneStore{l, i}
 		scope.Stores = append(scope.Stores, store)
@@ -36,8 +34,8 @@ func newLane(p *Processor) *lane {
 	for _, global := range p.scope.Globals {
 		lookup := global.Get
 		global.Get = func(key []byte) ([]byte, error) {
-			l.turnstile.Lock()
-			defer l.turnstile.Unlock()
+			l.processor.turnstile.Lock()
+			defer l.processor.turnstile.Unlock()
 			value, err := lookup(key)
 			return bytes.Clone(value), err
 		}
@@ -77,8 +75,8 @@ func (s laneStore) Get(key []byte) (value []byte, time int64, err error) {
 		return written.value, written.time, nil
 	}
 	if value, time = written.value, written.time; by < 0 {
-		s.turnstile.Lock()
-		defer s.turnstile.Unlock()
+		s.processor.turnstile.Lock()
+		defer s.processor.turnstile.Unlock()
 		if value, time, err = s.processor.changelogs[s.store].Get(key); err != nil {
 			return nil, 0, err
 		}
@@ -104,8 +102,8 @@ func (s laneStore) written(key []byte) (access, int) {
 }
 
 func (s laneStore) Put(key, value []byte, time int64) error {
-	s.turnstile.Lock()
-	defer s.turnstile.Unlock()
+	s.processor.turnstile.Lock()
+	defer s.processor.turnstile.Unlock()
 	if _, err := s.processor.changelogs[s.store].admit(key, value, time); err != nil {
 		return err
 	}
@@ -134,8 +132,8 @@ type laneOutput struct {
 }
 
 func (o laneOutput) Send(rec *record.Record) error {
-	o.turnstile.Lock()
-	defer o.turnstile.Unlock()
+	o.processor.turnstile.Lock()
+	defer o.processor.turnstile.Unlock()
 	if err := o.processor.outputs[o.output].admit(rec); err != nil {
 		return err
 	}
