@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/topology"
@@ -13,8 +14,13 @@ import (
 // runs when the app is deployed; open connections in [App.Setup].
 type App struct {
 	name   string
-	stages []*program.Builder
+	stages []stage
 	setup  program.Setup
+}
+
+type stage struct {
+	name  string
+	parts []StagePart
 }
 
 // New returns an empty app. The name is its application id on the local
@@ -25,7 +31,7 @@ func New(name string) *App { return &App{name: name} }
 // same number of partitions, and each partition number is one task, which
 // takes its inputs' records in timestamp order.
 func (a *App) Stage(name string, parts ...StagePart) {
-	a.stages = append(a.stages, program.Build(name, parts))
+	a.stages = append(a.stages, stage{name, slices.Clone(parts)})
 }
 
 // Setup adds a hook that runs once in each sandbox, before its first record.
@@ -35,8 +41,13 @@ func (a *App) Setup(hook func(context.Context) error) { a.setup.Add(hook) }
 // Compile reports every mistake in the app. Its first result is for Wadi's runners.
 func (a *App) Compile() (*program.Program, error) {
 	p := &program.Program{Topology: topology.Topology{App: a.name}, Setup: &a.setup}
-	var mistakes []error
+	var built []*program.Builder
 	for _, s := range a.stages {
+		built = append(built, program.Build(s.name, s.parts))
+	}
+	program.PlanTime(built)
+	var mistakes []error
+	for _, s := range built {
 		p.Topology.Stages, p.Stages = append(p.Topology.Stages, s.Described), append(p.Stages, s.Code)
 		mistakes = append(mistakes, s.Mistakes...)
 	}

@@ -34,6 +34,9 @@ func Handle[K, V any](topic *Topic[K, V], handler func(context.Context, Record[K
 		if topic.eventTime != nil {
 			r.Time = topic.timeOf(&r)
 			raw.Time = r.Time.UnixMilli()
+			if raw.Time < 0 {
+				return program.ErrNoTime
+			}
 		}
 		if err := call.Begin(); err != nil {
 			return err
@@ -61,6 +64,7 @@ func Table[K, V any](topic *Topic[K, V], store *Store[K, V], options ...InputOpt
 	}
 	return program.NewPart(func(b *program.Builder) {
 		b.Add(Handle(topic, keep, append(options, AllowNullValues())...), Uses(store))
+		b.InOrder()
 	})
 }
 
@@ -100,12 +104,25 @@ func AnyPartitioner() StagePart {
 }
 
 // MaxFuture sets how far ahead of the wall clock a record's time may be before
-// the record is bad. In a stage whose results follow stream time the default is
-// an hour; other stages have no limit.
+// the record is bad. In a stage whose results follow event time the default is an hour.
+// A stage that leads to one takes that one's limit, and other stages have none.
 func MaxFuture(limit time.Duration) StagePart {
 	return program.NewPart(func(b *program.Builder) {
 		b.Millis("wadi.MaxFuture", limit, time.Millisecond)
 		b.Code.MaxFuture = limit.Milliseconds()
+	})
+}
+
+// InOrder makes a stage take its records in order of event time, although the app's earlier
+// stages send them at their own pace. Stages that join, or have timers or stores that expire, do so anyway.
+func InOrder() StagePart { return program.NewPart((*program.Builder).InOrder) }
+
+// IdleTime sets how long a source partition, read by an earlier stage, must be
+// quiet before this stage stops waiting for older records from it. The default is 200 ms.
+func IdleTime(idle time.Duration) StagePart {
+	return program.NewPart(func(b *program.Builder) {
+		b.Millis("wadi.IdleTime", idle, 0)
+		b.Described.IdleMs = new(idle.Milliseconds())
 	})
 }
 

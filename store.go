@@ -45,7 +45,7 @@ type storeOptions struct {
 // disk or S3. It is as durable as any other, but must fit in the function's memory.
 func InMemory() StoreOption { return StoreOption{func(o *storeOptions) { o.inMemory = true }} }
 
-// TTL deletes an entry once the task's stream time is that long after the time of the record that last wrote it.
+// TTL deletes an entry once the task's stream time is that long past what it was when the entry was last written.
 func TTL(ttl time.Duration) StoreOption {
 	return StoreOption{func(o *storeOptions) { o.layout, o.ttl = topology.Expiring, ttl }}
 }
@@ -61,7 +61,14 @@ func (s *Store[K, V]) Codecs() (keys codec.Codec[K], values codec.Codec[V]) {
 func (s *Store[K, V]) declare(b *program.Builder) {
 	if s == nil {
 		b.Mistake("wadi.Uses got a nil store: make it with wadi.NewStore before building the app")
-	} else if b.AddStore(s.shelf.Store) && s.shelf.Store.Layout == topology.Expiring {
+		return
+	}
+	added := b.AddStore(s.shelf.Store)
+	if s.shelf.Store.Layout != topology.Expiring {
+		return
+	}
+	b.UseStreamTime()
+	if added {
 		b.Millis("the TTL of store "+s.Name(), s.ttl, time.Millisecond)
 		b.AddJob(program.Expiry(s.shelf.Store, s.horizon))
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +14,8 @@ import (
 	"github.com/wadi-streams/wadi/codec"
 	"github.com/wadi-streams/wadi/local"
 )
+
+var unlogged = slog.New(slog.DiscardHandler)
 
 func at(millis int64, key, value string) record {
 	return record{Key: key, Value: value, Time: time.UnixMilli(millis)}
@@ -169,4 +173,84 @@ func TestATimerSeesTheGlobalTableAsItIsWhenItFires(t *testing.T) {
 	local.Send(d, rates, "eur", "1.1")
 	d.Advance(time.Second)
 	equal(t, values(d), []string{"1.1"})
+}
+
+func TestARecordThatIsOutOfOrderShortensNoLife(t *testing.T) {
+	counts := wadi.NewStore("counts", codec.String(), codec.Int64(), wadi.TTL(time.Hour))
+	d := drive(t, func(ctx context.Context, r record) error {
+		n, _, err := counts.Get(ctx, r.Key)
+		return errors.Join(err, counts.Put(ctx, r.Key, n+1), out.Send(ctx, r.Key, fmt.Sprint(n+1)))
+	}, wadi.Uses(counts))
+	const noon, hour = 12 * 3_600_000, 3_600_000
+	equal(t, play(d, at(noon, "a", ""), at(noon+1000, "a", ""), at(noon-2*hour, "a", ""), at(noon+2000, "a", "")), []string{"1", "2", "3", "4"})
+	equal(t, play(d, at(noon-2*hour, "new", ""), at(noon-2*hour, "new", ""), at(noon+2*hour, "new", "")), []string{"1", "2", "1"})
+}
+
+// timedBy returns the topic with each record's value for its time in milliseconds.
+func timedBy(t *wadi.Topic[string, string]) *wadi.Topic[string, string] {
+	return t.WithEventTime(func(_, value string) time.Time {
+		if millis, err := strconv.ParseInt(value, 10, 64); err == nil {
+			return time.UnixMilli(millis)
+		}
+		return time.Time{}
+	})
+}
+
+func TestATombstoneDoesNotMoveEventTime(t *testing.T) {
+	app := wadi.New("app")
+	app.Stage("stage", wadi.Uses(out), wadi.Handle(timedBy(in), func(ctx context.Context, r record) error {
+		return out.Send(ctx, "", fmt.Sprint(r.Time.UnixMilli(), " ", wadi.StreamTime(ctx).UnixMilli()))
+	}, wadi.AllowNullValues()))
+	tombstone := record{NullValue: true}
+	equal(t, play(local.Drive(t, app, local.Partitions(1)), tombstone, record{Value: "10"}, tombstone, record{Value: "11"}), []string{"0 0", "10 10", "10 10", "11 11"})
+}
+
+func TestATimeBefore1970IsABadRecordInAnyStage(t *testing.T) {
+	app, dead := wadi.New("app"), topic("dead")
+	app.Stage("stage", wadi.Uses(out), wadi.DeadLetters(dead.Name()), wadi.Handle(timedBy(in), func(ctx context.Context, r record) error {
+		if r.Key == "restamp" {
+			r.Time = time.Date(1969, 1, 1, 0, 0, 0, 0, time.UTC)
+		}
+		return out.SendRecord(ctx, r)
+	}))
+	d := local.Drive(t, app, local.Partitions(1), local.Logger(unlogged))
+	equal(t, play(d, record{Value: "missing"}, record{Key: "restamp", Value: "4"}, record{Value: "5"}), []string{"5"})
+	equal(t, len(local.Read(d, dead)), 2)
+}
+
+func TestAnEventTimerFiresBeforeTheFirstLaterRecord(t *testing.T) {
+	timers := wadi.NewEventTimers("timers", codec.String())
+	d := drive(t, func(ctx context.Context, r record) error {
+		if r.Value == "cancel" {
+			return errors.Join(timers.Cancel(ctx, r.Key), out.Send(ctx, r.Key, "cancel "+r.Key))
+		}
+		return timers.Set(ctx, r.Key, r.Time.Add(10*time.Millisecond))
+	}, wadi.SkipBadRecords(), wadi.OnTimer(timers, func(ctx context.Context, key string, deadline time.Time) error {
+		return out.Send(ctx, key, fmt.Sprint(key, " ", deadline.UnixMilli(), " ", wadi.StreamTime(ctx).UnixMilli()))
+	}))
+	equal(t, play(d, at(0, "just in time", ""), at(1, "too late", ""), at(2, "never", ""), at(10, "just in time", "cancel")), []string{"cancel just in time"})
+	d.Advance(time.Hour)
+	equal(t, play(d, record{Key: "from 2099", Time: time.Date(2099, 1, 1, 0, 0, 0, 0, time.UTC)}), nil)
+	equal(t, play(d, at(50, "too late", "cancel")), []string{"too late 11 11", "never 12 12", "cancel too late"})
+}
+
+func TestLateRecordsAreLoggedSparinglyWithWhatWouldHaveKeptThem(t *testing.T) {
+	windows := wadi.NewWindowStore("windows", codec.String(), codec.String(), time.Second)
+	app := wadi.New("app")
+	app.Stage("stage", wadi.Uses(windows), wadi.Handle(in, func(ctx context.Context, r record) error { return windows.Put(ctx, r.Key, r.Time, r.Value) }))
+	var log strings.Builder
+	d := local.Drive(t, app, local.Partitions(1), local.Logger(slog.New(slog.NewTextHandler(&log, nil))))
+	local.SendRecords(d, in, at(9000, "secret", "secret"), at(7000, "secret", "secret"), at(5000, "secret", "secret"), at(6000, "secret", "secret"))
+	d.Advance(10 * time.Second)
+	local.SendRecords(d, in, at(9000, "secret", "secret"), at(9000, "secret", "secret"))
+	var lines []string
+	for line := range strings.Lines(log.String()) {
+		_, rest, _ := strings.Cut(line, "task=stage/0 ")
+		lines = append(lines, strings.TrimSpace(rest))
+	}
+	equal(t, lines, []string{
+		"count=1 in=windows lateBy=1.001s retention=1s retentionNeeded=2.001s",
+		"count=2 in=windows lateBy=3.001s retention=1s retentionNeeded=4.001s",
+	})
+	equal(t, d.Late(), 3)
 }

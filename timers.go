@@ -10,14 +10,28 @@ import (
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
-// Timers holds at most one wall-clock deadline for each key. They are as
-// durable as a store, and wake the function if it is not running.
-type Timers[K any] struct{ shelf program.Shelf[K, int64] }
+// Timers holds at most one deadline for each key. They are as durable as a store.
+type Timers[K any] struct {
+	shelf program.Shelf[K, int64]
+	pace  program.Pace
+}
 
-// NewTimers declares a set of timers, kept under its name as a store is. Give it to a stage with [OnTimer].
+// NewTimers declares a set of wall-clock timers, kept under its name as a store is. Give it to a stage with [OnTimer].
+// A timer wakes the function if it is not running. It fires only after the task has processed all that came of
+// the input that had reached the app by the deadline.
 func NewTimers[K any](name string, keys codec.Codec[K]) *Timers[K] {
+	return newTimers(name, keys, program.OnWall)
+}
+
+// NewEventTimers is like [NewTimers] for deadlines in event time. A timer fires just before its task takes
+// the first record that is later than the deadline, so a replay gives what the live run gave. None fires while the task's input is quiet.
+func NewEventTimers[K any](name string, keys codec.Codec[K]) *Timers[K] {
+	return newTimers(name, keys, program.OnEvent)
+}
+
+func newTimers[K any](name string, keys codec.Codec[K], pace program.Pace) *Timers[K] {
 	deadlines := codec.Int64()
-	return &Timers[K]{program.Shelf[K, int64]{Store: program.NewStore(name, topology.Deadline, keys, deadlines), Keys: keys, Values: deadlines}}
+	return &Timers[K]{program.Shelf[K, int64]{Store: program.NewStore(name, topology.Deadline, keys, deadlines), Keys: keys, Values: deadlines}, pace}
 }
 
 // Set sets the deadline of key, in place of any that it had.
@@ -32,10 +46,8 @@ func (t *Timers[K]) Cancel(ctx context.Context, key K) error {
 	return withKey(ctx, t.shelf, key, func(call *program.Call, raw []byte) error { return t.shelf.Delete(call, raw, call.Record.Time) })
 }
 
-// OnTimer gives a stage its timers, and what to do when one is due. A timer
-// fires once, in order of deadlines, and only after the task has processed all
-// the input that had reached its partitions by the deadline. It takes effect
-// and fails as a record does, and its outputs are stamped with the deadline.
+// OnTimer gives a stage its timers, and what to do when one is due. A timer fires once, in order
+// of deadlines. It takes effect and fails as a record does, and its outputs are stamped with the deadline.
 func OnTimer[K any](timers *Timers[K], handler func(ctx context.Context, key K, deadline time.Time) error) StagePart {
 	shelf := timers.shelf
 	fire := func(call *program.Call) error {
@@ -44,6 +56,9 @@ func OnTimer[K any](timers *Timers[K], handler func(ctx context.Context, key K, 
 			return err
 		}
 		call.Subject, call.Record.Time = first[0].Key, first[0].At
+		if timers.pace == program.OnEvent {
+			call.Pass(first[0].At)
+		}
 		if err := shelf.Delete(call, call.Subject, call.Record.Time); err != nil || call.Discard {
 			return err
 		}
@@ -54,11 +69,13 @@ func OnTimer[K any](timers *Timers[K], handler func(ctx context.Context, key K, 
 		return handler(call, key, time.UnixMilli(first[0].At))
 	}
 	return program.NewPart(func(b *program.Builder) {
+		earliest := func(call *program.Call) (int64, error) { return call.Earliest(shelf.Store) }
 		b.AddStore(shelf.Store)
-		b.AddJob(&program.Job{
-			Name: "a timer of " + shelf.Store.Name, Pace: program.OnWall, Run: fire,
-			Due: func(call *program.Call) (int64, error) { return call.Earliest(shelf.Store) },
-		})
+		b.AddTimers(earliest)
+		b.AddJob(&program.Job{Name: "a timer of " + shelf.Store.Name, Pace: timers.pace, Due: earliest, Run: fire})
+		if timers.pace == program.OnEvent {
+			b.UseStreamTime()
+		}
 	})
 }
 
@@ -91,6 +108,9 @@ func punctuation(name string, interval time.Duration, pace program.Pace, punctua
 	return program.NewPart(func(b *program.Builder) {
 		b.Millis("the interval of punctuation "+name, interval, time.Millisecond)
 		b.AddClocks(next)
+		if pace == program.OnStream {
+			b.UseStreamTime()
+		}
 		b.AddJob(&program.Job{
 			Name: "punctuation " + name, Pace: pace, Run: run,
 			Due: func(call *program.Call) (int64, error) { return max(0, *call.Clock(next)), nil },

@@ -2,6 +2,7 @@ package wadi
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/wadi-streams/wadi/codec"
@@ -46,7 +47,7 @@ func Partitions(n int) RepartitionOption {
 }
 
 // WithEventTime returns the same topic, with each record's time taken from its
-// key and value. A tombstone keeps its Kafka timestamp.
+// key and value. A tombstone has no value to tell its time, and gets that of the records before it in its partition.
 func (t *Topic[K, V]) WithEventTime(of func(K, V) time.Time) *Topic[K, V] {
 	timed := *t
 	timed.eventTime = of
@@ -118,6 +119,9 @@ func (t *Topic[K, V]) send(ctx context.Context, r *Record[K, V]) (err error) {
 	raw := call.Outgoing()
 	if err := r.encode(ctx, t, output.Topic, raw, call.KeyBuffer(), call.ValueBuffer()); err != nil {
 		return err
+	}
+	if !r.Time.IsZero() && raw.Time < record.NoTime {
+		return fmt.Errorf("an output for topic %q is stamped before 1970, which Kafka's readers cannot take", output.Topic)
 	}
 	return output.Send(raw)
 }

@@ -12,7 +12,7 @@ import (
 
 // A WindowStore holds a value for each key and window start. It keeps the windows
 // that start within its retention of the latest start that the task has written,
-// and ignores writes to older ones.
+// and counts writes to older ones as late.
 type WindowStore[K, V any] struct{ windows *program.Windows[K, V] }
 
 // NewWindowStore declares a window store.
@@ -67,7 +67,7 @@ func (s *WindowStore[K, V]) Fetch(ctx context.Context, key K, from, to time.Time
 
 // A SessionStore holds a value for each key and stretch of time. It keeps the sessions
 // that end within its retention of the latest end that the task has written,
-// and ignores writes to older ones.
+// and counts writes to older ones as late.
 type SessionStore[K, V any] struct{ sessions *program.Windows[K, V] }
 
 // NewSessionStore declares a session store.
@@ -114,7 +114,10 @@ func (s *SessionStore[K, V]) Overlapping(ctx context.Context, key K, from, to ti
 
 func setSlot[K, V any](ctx context.Context, w *program.Windows[K, V], key K, slot program.Slot, value V) error {
 	return withKey(ctx, w.Shelf, key, func(call *program.Call, raw []byte) error {
-		_, err := w.Set(call, raw, slot, value, call.Record.Time)
+		missedBy, err := w.Set(call, raw, slot, value, call.Record.Time)
+		if missedBy > 0 {
+			call.CountLate(program.Lateness{Of: w.Store.Name, Setting: "retention", Allowed: w.Retention(), By: missedBy})
+		}
 		return err
 	})
 }

@@ -13,6 +13,7 @@ import (
 )
 
 func (t *term) invoke(ctx context.Context, action schedule.Invoke, current manifest.Manifest) {
+	defer t.leasesChanged.Raise()
 	order := action.Lease
 	order.Fingerprint = current.Fingerprint
 	log := t.Log.With("lease", order.ID, "slot", action.Slot)

@@ -3,11 +3,11 @@ package coordinator
 import (
 	"context"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/fault"
+	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/manifest"
@@ -104,10 +104,12 @@ func (t *term) adopt(now, began time.Time, app topology.Topology, settled manife
 		t.scheduler.Assign(now, began, nil, nil) // A task of the same name may read other topics now.
 	}
 	t.scheduler.Assign(now, began, byTask(runnable, settled.Manifest, settled.Offsets), ranIn)
+	waiting := t.scheduler.Waiting()
 	for _, id := range runnable {
-		if at, wakes := wakeOf(app, id, settled.Offsets); wakes {
-			t.scheduler.WakeAt(now, id, at)
-		}
+		t.recall(now, app, id, settled.Offsets)
+	}
+	if t.scheduler.Waiting() != waiting {
+		t.leasesChanged.Raise()
 	}
 	if before.Revision != settled.Manifest.Revision && err == nil {
 		t.Log.Info("manifest", "revision", settled.Manifest.Revision, "topology", settled.Manifest.Fingerprint, "tasks", len(runnable))
@@ -115,12 +117,17 @@ func (t *term) adopt(now, began time.Time, app topology.Topology, settled manife
 	}
 }
 
-// wakeOf returns the wake-up committed with a task's offsets. A task with jobs that has committed none is woken to find out.
-func wakeOf(app topology.Topology, id topology.TaskID, offsets kafka.Offsets) (at time.Time, wakes bool) {
+// recall tells the scheduler what a task has committed to wait for. One with jobs that has committed nothing is woken to find out.
+func (t *term) recall(now time.Time, app topology.Topology, id topology.TaskID, offsets kafka.Offsets) {
 	stage, _ := app.Stage(id.Stage)
-	if len(stage.Jobs) == 0 {
-		return at, false
+	if stage.WakeMark() == "" && !stage.Linked() {
+		return
 	}
-	millis := offsets[kafka.Partition{Topic: stage.Inputs[0].Topic, Index: id.Partition}].Progress().Marks[stage.WakeMark()]
-	return time.UnixMilli(millis), millis != math.MaxInt64
+	checkpoints := frontier.Committed(stage, id.Partition, offsets)
+	if wake := checkpoints[0].Wake; wake != frontier.Never {
+		t.scheduler.WakeAt(now, id, time.UnixMilli(wake))
+	}
+	if slices.ContainsFunc(checkpoints, frontier.Checkpoint.Waits) {
+		t.scheduler.Waits(id)
+	}
 }

@@ -26,6 +26,8 @@ type term struct {
 	// changed is raised after each event. Raising recheck compares the cluster
 	// with the manifest now, and redescribe asks the function first.
 	changed, recheck, redescribe async.Signal
+	// leasesChanged is raised when a lease starts or ends, or a task is first found to wait.
+	leasesChanged async.Signal
 
 	mu        sync.Mutex
 	scheduler *schedule.Scheduler
@@ -38,7 +40,7 @@ type term struct {
 func newTerm(c *Coordinator, g *group) *term {
 	s := c.Settings
 	return &term{
-		Coordinator: c, group: g, changed: async.NewSignal(), recheck: async.NewSignal(), redescribe: async.NewSignal(),
+		Coordinator: c, group: g, changed: async.NewSignal(), recheck: async.NewSignal(), redescribe: async.NewSignal(), leasesChanged: async.NewSignal(),
 		known: Status{Active: true}, watches: map[topology.TaskID][]*kafka.Stream{},
 		history: history{tallies: map[topology.TaskID]status.Tally{}, halts: map[topology.TaskID]lease.TaskReport{}},
 		scheduler: schedule.New(schedule.Config{
@@ -58,6 +60,7 @@ func (t *term) event(apply func(now time.Time)) {
 func (t *term) run(ctx context.Context) {
 	t.workers.Go(func() { t.keepSettled(ctx) })
 	t.workers.Go(func() { t.keepPublished(ctx) })
+	t.workers.Go(func() { t.keepWaking(ctx) })
 	alarm := time.NewTimer(0)
 	for ctx.Err() == nil {
 		if next := t.step(ctx); next.IsZero() {
@@ -89,6 +92,7 @@ func (t *term) step(ctx context.Context) (next time.Time) {
 			t.watch(action)
 		case schedule.Invoke:
 			t.known.Leases++
+			t.leasesChanged.Raise()
 			current := t.settled.Manifest
 			t.workers.Go(func() { t.invoke(ctx, action, current) })
 		}

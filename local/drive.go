@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi"
+	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/program"
@@ -55,6 +56,7 @@ type delivery struct {
 	topic     *drivenTopic
 	partition int32
 	hops      int
+	writer    int64
 }
 
 // Drive returns a driver for an app. Its clock starts at the beginning of 2025, UTC.
@@ -66,6 +68,9 @@ func Drive(t testing.TB, app *wadi.App, options ...Option) *Driver {
 		d.ctx, err = withNewRegistry(t.Context())
 	}
 	if err == nil {
+		for i := range d.program.Topology.Stages {
+			d.program.Topology.Stages[i].IdleMs = new(int64) // Nothing is ever on its way.
+		}
 		err = d.program.Setup.Run(d.ctx)
 	}
 	if err == nil {
@@ -128,7 +133,11 @@ func (d *Driver) build(o options) error {
 		first := len(d.tasks)
 		for partition := range stage.Partitions {
 			id := topology.TaskID{Stage: stage.Name, Partition: partition}
-			task := &drivenTask{Driver: d, id: id, stage: stage, log: o.log.With("task", id.String())}
+			task := &drivenTask{Driver: d, id: id, stage: stage, number: int64(len(d.tasks) + 1), log: o.log.With("task", id.String())}
+			task.described, _ = d.program.Topology.Stage(stage.Name)
+			for range stage.Inputs {
+				task.feeds = append(task.feeds, &drivenFeed{})
+			}
 			task.progress = slices.Repeat([]kafka.Progress{kafka.Offset{}.Progress()}, len(stage.Inputs))
 			for _, p := range append(stage.ChangelogsOf(partition), stage.GlobalPartitions()...) {
 				d.topics[p.Topic].partitions[p.Index].kept = true
@@ -151,17 +160,28 @@ func (d *Driver) Now() time.Time { return d.clock }
 // Advance moves the driver's clock on, and runs the timers and punctuations that are then due.
 func (d *Driver) Advance(by time.Duration) {
 	d.clock = d.clock.Add(by)
-	now := d.now()
 	for again := true; again; {
 		again = false
 		for _, task := range d.tasks {
-			if task.wakeAt <= now && !task.halted {
-				d.check(task, task.wake())
+			if !task.halted {
+				news, err := task.look(d.survey)
+				d.check(task, err)
 				d.deliver()
-				again = true
+				again = again || news
 			}
 		}
 	}
+}
+
+func (d *Driver) survey() *frontier.Survey {
+	survey := &frontier.Survey{At: d.now(), App: d.program.Topology, Tasks: map[string][][]frontier.Checkpoint{}, Ends: map[kafka.Partition]int64{}}
+	for _, task := range d.tasks {
+		survey.Tasks[task.id.Stage] = append(survey.Tasks[task.id.Stage], task.checkpoints)
+		for _, input := range task.stage.InputsOf(task.id.Partition) {
+			survey.Ends[input] = d.topics[input.Topic].partitions[input.Index].end
+		}
+	}
+	return survey
 }
 
 // Restart drops everything that the tasks hold in memory, as a cold start does,
@@ -170,6 +190,7 @@ func (d *Driver) Restart() {
 	for _, task := range d.tasks {
 		d.check(task, task.open())
 	}
+	d.Advance(0)
 }
 
 // Late returns how many records have come after their windows had closed.
@@ -233,7 +254,10 @@ func (d *Driver) deliver() {
 		case next.hops >= maxHops:
 			d.check(task, fmt.Errorf("a record has come through %d topics: the stages send to each other in a loop that does not end", maxHops))
 		default:
-			d.check(task, task.take(next))
+			feed := task.feeds[next.topic.input]
+			feed.records, feed.end, task.hops = append(feed.records, next), next.Offset+1, next.hops
+			_, err := task.work()
+			d.check(task, err)
 		}
 	}
 }

@@ -4,10 +4,15 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"log/slog"
+	"math"
+	"reflect"
+	"slices"
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/fault"
+	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/record"
@@ -23,13 +28,22 @@ const driveRetries = 10
 // A drivenTask is a task whose Kafka is a [Driver].
 type drivenTask struct {
 	*Driver
-	id    topology.TaskID
-	stage manifest.Stage
-	log   *slog.Logger
+	id        topology.TaskID
+	stage     manifest.Stage
+	described topology.Stage
+	// number is its producer's id.
+	number int64
+	log    *slog.Logger
 	// progress is all that it keeps across a restart, besides the driver's topics.
 	progress []kafka.Progress
-	wakeAt   int64
-	halted   bool
+	feeds    []*drivenFeed
+	// checkpoints is what it has committed, as the other tasks see it.
+	checkpoints []frontier.Checkpoint
+	// hops is that of the last record that it was given.
+	hops   int
+	halted bool
+	// unreviewed means that it has worked since it last looked at the other tasks.
+	unreviewed bool
 
 	processor *tasks.Processor
 	state     *state.State
@@ -38,9 +52,7 @@ type drivenTask struct {
 // open starts the task cold, from its changelogs and its offsets' metadata.
 func (t *drivenTask) open() error {
 	if t.state != nil {
-		marks := t.processor.Marks()
-		for i, at := range t.progress {
-			at.Marks = marks
+		for i, at := range t.processor.Progress() {
 			t.progress[i] = at.Committed().Progress()
 		}
 		t.state.Close()
@@ -48,12 +60,15 @@ func (t *drivenTask) open() error {
 	t.state = tasks.OpenState(t.host, t.program, t.stage, t.id.Partition, t.log)
 	t.processor = tasks.NewProcessor(t.program, t.stage, t.id.Partition, t.state, t.now, t.log)
 	t.processor.Configure(t.cluster.Topics, t.cluster.Configs, driveMemory)
-	t.processor.Resume(t.progress)
-	if err := t.hydrate(); err != nil {
-		return err
+	var feeds []tasks.Feed
+	for i, feed := range t.feeds {
+		feed.rewind(t.progress[i].Offset)
+		feeds = append(feeds, feed)
 	}
-	t.wakeAt = t.processor.NextWake()
-	return nil
+	err := errors.Join(t.hydrate(), t.processor.Resume(t.progress, feeds))
+	t.processor.Eager()
+	t.checkpoints = t.processor.Checkpoints()
+	return err
 }
 
 var driveMemory = settings.Defaults[settings.Function]().MemoryMB << 20
@@ -75,57 +90,39 @@ func (t *drivenTask) followGlobals() error {
 	return t.hydrate()
 }
 
-// wake runs the jobs that the clock has made due.
-func (t *drivenTask) wake() error {
-	if err := t.followGlobals(); err != nil {
-		return err
-	}
-	return t.finish(t.now(), 0)
-}
-
-func retried(attempt func() (bad bool, err error)) (bad bool, err error) {
-	for try := 0; try == 0 || (fault.Of(err) == fault.Outage && try <= driveRetries); try++ {
-		bad, err = attempt()
-	}
-	return bad, err
-}
-
-// take processes one record, and the jobs that it makes due, as one batch.
-func (t *drivenTask) take(next delivery) error {
-	if err := t.followGlobals(); err != nil {
-		return err
-	}
-	bad, err := retried(func() (bool, error) { return t.processor.Process(t.ctx, next.topic.input, &next.Record) })
-	if err != nil {
-		return err
-	}
-	at := &t.progress[next.topic.input]
-	if at.Offset = next.Offset + 1; !bad {
-		at.Time = max(at.Time, next.Time)
-	}
-	return t.finish(tasks.NoWall, next.hops+1)
-}
-
-// finish runs the jobs that are due, and commits.
-func (t *drivenTask) finish(wall int64, hops int) (err error) {
-	for err == nil && t.processor.HasJobs() {
-		var due tasks.Due
-		if due, err = t.processor.NextJob(wall, true); err == nil && due.Job == nil {
-			due, err = t.processor.CommitJob()
+// work does all that the task can, as one batch, and reports whether that was anything.
+func (t *drivenTask) work() (worked bool, err error) {
+	err = t.followGlobals()
+	for err == nil {
+		var next tasks.Work
+		if next, _, err = t.processor.Next(t.ctx); err == nil && !next.Any() {
+			next, err = t.processor.CommitJob()
 		}
-		if err != nil || due.Job == nil {
+		if err != nil || !next.Any() {
 			break
 		}
-		_, err = retried(func() (bool, error) { return t.processor.Fire(t.ctx, due) })
+		worked, err = true, t.processor.Do(t.ctx, next)
+		for try := 0; try < driveRetries && fault.Of(err) == fault.Outage; try++ {
+			err = t.processor.Do(t.ctx, next)
+		}
 	}
-	t.wakeAt = t.processor.NextWake()
-	t.late += t.processor.TakeLate()
+	t.commit()
+	t.unreviewed = t.unreviewed || (worked && t.described.Linked())
+	return worked, err
+}
+
+func (t *drivenTask) commit() {
+	t.checkpoints = t.processor.Checkpoints()
+	for i, feed := range t.feeds {
+		feed.trim(t.checkpoints[i].Offset)
+	}
+	t.late += t.processor.TakeTally().Late
 	for _, write := range t.processor.Seal() {
 		topic := t.topics[write.Topic]
 		for _, batch := range write.Batches {
 			data := record.NewReader(bytes.Clone(batch.Seal(record.Producer{}, nil)), nil, 0)
 			for rec := (record.Record{}); data.Next(&rec); rec.Headers = nil {
-				t.append(delivery{rec, topic, write.Index, hops})
+				t.append(delivery{rec, topic, write.Index, t.hops + 1, t.number})
 			}
 		}
 		if write.At != kafka.Anywhere {
@@ -133,7 +130,62 @@ func (t *drivenTask) finish(wall int64, hops int) (err error) {
 		}
 	}
 	t.state.Committed(time.Now())
-	return err
+}
+
+// look gives the task a survey, if it has a use for one, and lets it work. It reports whether other tasks may have news.
+func (t *drivenTask) look(survey func() *frontier.Survey) (news bool, err error) {
+	before := t.checkpoints
+	if before[0].Wake <= t.now() {
+		t.hops = 0
+		if news, err = t.work(); news || err != nil {
+			return news, err
+		}
+	} else if !t.unreviewed && !slices.ContainsFunc(before, frontier.Checkpoint.Waits) {
+		return false, nil
+	}
+	t.unreviewed = false
+	at, _, err := t.processor.Review(false)
+	if at == frontier.Never || err != nil {
+		return false, err
+	}
+	t.processor.Apply(survey())
+	news, err = t.work()
+	return news || !reflect.DeepEqual(before, t.checkpoints), err
+}
+
+// A drivenFeed is the records that a task has been given on one input, until it has committed past them.
+type drivenFeed struct {
+	records []delivery
+	// next is the offset that Take is at, and end follows the last record.
+	next, end int64
+}
+
+func (f *drivenFeed) rewind(offset int64) { f.next = offset }
+
+func (f *drivenFeed) trim(offset int64) {
+	for len(f.records) > 0 && f.records[0].Offset < offset {
+		f.records = f.records[1:]
+	}
+}
+
+// Take implements [tasks.Feed].
+func (f *drivenFeed) Take() (data record.Reader, ok bool, status kafka.Status) {
+	status = kafka.Status{Stable: f.end, High: f.end}
+	if f.next == f.end {
+		return data, false, status
+	}
+	next := &f.records[f.next-f.records[0].Offset]
+	var batches record.Writer
+	batches.Append(&next.Record, math.MaxInt)
+	f.next++
+	return readerAt(batches.Batches()[0], record.Producer{ID: next.writer}, next.Offset), true, status
+}
+
+// readerAt reads a batch as if it lay in a log at the given offset.
+func readerAt(batch record.Batch, producer record.Producer, offset int64) record.Reader {
+	sealed := batch.Seal(producer, nil)
+	binary.BigEndian.PutUint64(sealed, uint64(offset))
+	return record.NewReader(sealed, nil, offset)
 }
 
 // A drivenLog is one partition. It keeps its records only if a task may replay it.
@@ -162,9 +214,7 @@ func (logs drivenLogs) Read(_ context.Context, store int, from, to int64, each f
 		batches.Append(&logs[store].records[i], 1<<20)
 	}
 	for _, batch := range batches.Batches() {
-		sealed := batch.Seal(record.Producer{}, nil)
-		binary.BigEndian.PutUint64(sealed, uint64(from))
-		data := record.NewReader(sealed, nil, from)
+		data := readerAt(batch, record.Producer{}, from)
 		if err := each(&data); err != nil {
 			return err
 		}

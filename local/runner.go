@@ -23,6 +23,7 @@ import (
 
 	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/control/remote"
+	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/registry"
 	"github.com/wadi-streams/wadi/internal/settings"
@@ -61,7 +62,7 @@ type Runner struct {
 	address remote.Local
 
 	mu           sync.Mutex
-	app          topology.Topology
+	surveyor     *frontier.Surveyor
 	coordinators []*Coordinator
 }
 
@@ -170,7 +171,7 @@ func (r *Runner) adopt(ctx context.Context, declared topology.Topology) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.app = app
+	r.surveyor = frontier.NewSurveyor(r.client, app)
 	return nil
 }
 

@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/wadi-streams/wadi/coordinator"
 	"github.com/wadi-streams/wadi/internal/async"
-	"github.com/wadi-streams/wadi/internal/program"
+	"github.com/wadi-streams/wadi/internal/frontier"
 )
 
 // until polls done, more slowly as time goes by.
@@ -24,25 +25,21 @@ func until(ctx context.Context, done func() (bool, error)) error {
 	}
 }
 
-// Lag returns how many offsets of the app's inputs are not yet committed.
-func (r *Runner) Lag(ctx context.Context) (lag int64, err error) {
+// survey reads where the app's tasks stand.
+func (r *Runner) survey(ctx context.Context) (*frontier.Survey, error) {
 	r.mu.Lock()
-	app := r.app
+	surveyor := r.surveyor
 	r.mu.Unlock()
-	_, inputs, err := r.client.PartitionsOf(ctx, app.Inputs()...)
+	return surveyor.Since(ctx, frontier.Never)
+}
+
+// Lag returns how many offsets of the app's inputs are not yet committed, without those that wait for an earlier stage's event time.
+func (r *Runner) Lag(ctx context.Context) (int64, error) {
+	survey, err := r.survey(ctx)
 	if err != nil {
 		return 0, err
 	}
-	// Offsets first: what one stage wrote for another is then within the ends.
-	committed, err := r.client.Committed(ctx, app.App, inputs)
-	if err != nil {
-		return 0, err
-	}
-	ends, err := r.client.Ends(ctx, inputs...)
-	for partition, end := range ends {
-		lag += max(0, end-committed[partition].At)
-	}
-	return lag, err
+	return survey.Lag(), nil
 }
 
 // ErrHalted is wrapped by the error of a [Runner.Wait] that a halt has ended.
@@ -51,9 +48,9 @@ var ErrHalted = errors.New("halted")
 // haltPatience lets a halt that has just been mended be retried.
 const haltPatience = 2 * time.Second
 
-// Wait returns when all input has been processed, or with the cause if a halt keeps it from that.
+// Wait returns when all input has been processed that can be without more, or with the cause if a halt keeps it from that.
 func (r *Runner) Wait(ctx context.Context) error {
-	return r.waitFor(ctx, func() (bool, error) { return true, nil })
+	return r.waitFor(ctx, func(*frontier.Survey) bool { return true })
 }
 
 // WaitForTimers is like [Runner.Wait], and also waits for the timers and other jobs that
@@ -63,57 +60,42 @@ func (r *Runner) WaitForTimers(ctx context.Context) (next time.Time, err error) 
 		return next, err
 	}
 	cutOff := time.Now()
-	err = r.waitFor(ctx, func() (bool, error) {
-		if next, err = r.nextWake(ctx); err != nil || (!next.IsZero() && !next.After(cutOff)) {
-			return false, err
-		}
-		lag, err := r.Lag(ctx) // A job may just have written for another stage.
-		return lag == 0, err
+	err = r.waitFor(ctx, func(survey *frontier.Survey) bool {
+		next = nextWake(survey)
+		return next.IsZero() || next.After(cutOff)
 	})
 	return next, err
 }
 
-// nextWake returns the earliest wake-up that a task has committed. One that has committed none is due.
-func (r *Runner) nextWake(ctx context.Context) (time.Time, error) {
-	r.mu.Lock()
-	app := r.app
-	r.mu.Unlock()
-	earliest := int64(program.Never)
-	for _, stage := range app.Stages {
-		if len(stage.Jobs) == 0 {
-			continue
-		}
-		_, partitions, err := r.client.PartitionsOf(ctx, stage.Inputs[0].Topic)
-		if err != nil {
-			return time.Time{}, err
-		}
-		committed, err := r.client.Committed(ctx, app.App, partitions)
-		if err != nil {
-			return time.Time{}, err
-		}
-		for _, partition := range partitions {
-			earliest = min(earliest, committed[partition].Progress().Marks[stage.WakeMark()])
+// nextWake returns the earliest wake-up that a task has committed, unless that waits for other tasks. One that has committed none is due.
+func nextWake(survey *frontier.Survey) time.Time {
+	earliest := int64(frontier.Never)
+	for _, tasks := range survey.Tasks {
+		for _, inputs := range tasks {
+			if inputs[0].Asked == frontier.Unset || !slices.ContainsFunc(inputs, frontier.Checkpoint.Waits) {
+				earliest = min(earliest, inputs[0].Wake)
+			}
 		}
 	}
-	if earliest == program.Never {
-		return time.Time{}, nil
+	if earliest == frontier.Never {
+		return time.Time{}
 	}
-	return time.UnixMilli(earliest), nil
+	return time.UnixMilli(earliest)
 }
 
-// waitFor returns when there is no lag and settled agrees.
-func (r *Runner) waitFor(ctx context.Context, settled func() (bool, error)) error {
+// waitFor returns when there is no lag, time has passed between the stages, and settled agrees.
+func (r *Runner) waitFor(ctx context.Context, settled func(*frontier.Survey) bool) error {
 	var stuckSince time.Time
 	var lag int64
-	err := until(ctx, func() (done bool, err error) {
-		if lag, err = r.Lag(ctx); err != nil {
+	err := until(ctx, func() (bool, error) {
+		survey, err := r.survey(ctx)
+		if err != nil {
 			return false, err
 		}
+		lag = survey.Lag()
 		status := r.Status()
-		if lag == 0 && len(status.Halts) == 0 {
-			if done, err = settled(); done || err != nil {
-				return done, err
-			}
+		if lag == 0 && len(status.Halts) == 0 && survey.Settled() && settled(survey) {
+			return true, nil
 		}
 		switch causes := haltsOf(status); {
 		case causes == "":

@@ -128,7 +128,7 @@ func (s *Store) Slots(into []program.Entry, key []byte, in program.Period) ([]pr
 	}
 	first, _ := found.search(in.From, "")
 	for _, slot := range found.slots[first:] {
-		if slot.at > in.To {
+		if slot.at > in.To || (in.Limit > 0 && len(into) == in.Limit) {
 			break
 		}
 		if slot.value != nil {

@@ -32,7 +32,7 @@ func latest[A any](old program.Row[A], time int64) int64 {
 }
 
 func aggregate[K, V, A any](s Stream[K, V], step, store string, values codec.Codec[A], add fold[K, V, A]) Table[K, A] {
-	t := newTable(s.node.group, step, store, s.keys, values)
+	t := newTable(s.node.group, s.node.origin.Through(step+" "+store), step, program.NewRows(store, s.keys, values))
 	s.node.then(func(call *program.Call, e event[K, V]) error {
 		if !e.key.OK || !e.value.OK {
 			return nil

@@ -65,25 +65,38 @@ func (g *group) merge(other *group) *group {
 	return first
 }
 
-func (g *group) add(parts ...wadi.StagePart) { g.root().parts = append(g.root().parts, parts...) }
+func (g *group) addPart(part wadi.StagePart) { g.root().parts = append(g.root().parts, part) }
+
+// addFor adds the parts of an operator whose records have the given origin.
+func (g *group) addFor(origin program.Origin, parts ...wadi.StagePart) {
+	g.addPart(program.ForOperator(origin, parts...))
+}
 
 // declare notes an operator for people, and adds what it needs to its stage.
 func (g *group) declare(step string, needs func(*program.Builder)) {
-	g.add(program.NewPart(func(b *program.Builder) {
-		if b.Described.Steps = append(b.Described.Steps, step); needs != nil {
+	g.addFor(program.Origin{}, program.NewPart(func(b *program.Builder) {
+		b.Described.Steps = append(b.Described.Steps, step)
+		if needs != nil {
 			needs(b)
 		}
 	}))
 }
 
 func (g *group) mistake(format string, args ...any) {
-	g.add(program.NewPart(func(b *program.Builder) { b.Mistake("%s", fmt.Sprintf(format, args...)) }))
+	g.addPart(program.NewPart(func(b *program.Builder) { b.Mistake("%s", fmt.Sprintf(format, args...)) }))
 }
 
-// share adds a user's parts. Operators that use the same store must be in one stage.
-func (g *group) share(parts []wadi.StagePart) {
-	g.add(parts...)
-	for _, store := range program.Build("", parts).Code.Stores {
+// keepOrder says that a result depends on the order in which records reach an operator.
+func (g *group) keepOrder(name string, records program.Origin, tables ...program.Table) {
+	order := &program.Order{Name: name, Records: records, Tables: tables}
+	g.addPart(program.NewPart(func(b *program.Builder) { b.Orders = append(b.Orders, order) }))
+}
+
+// share adds a handler's parts, and reports whether it has state. Handlers that use the same store must be in one stage.
+func (g *group) share(origin program.Origin, parts []wadi.StagePart) (stateful bool) {
+	g.addPart(program.ForHandler(origin, parts...))
+	stores := program.Build("", parts).Code.Stores
+	for _, store := range stores {
 		for _, other := range g.builder.groups {
 			if slices.Contains(other.stores, store) {
 				g.merge(other)
@@ -91,4 +104,5 @@ func (g *group) share(parts []wadi.StagePart) {
 		}
 		g.root().stores = append(g.root().stores, store)
 	}
+	return len(stores) > 0
 }

@@ -102,3 +102,30 @@ func ExampleJoin() {
 	fmt.Println(local.ReadByKey(run, sales))
 	// Output: map[ada:[tea by card]]
 }
+
+// A payment meets the rate of its own time, although that rate came after it.
+func ExampleVersionedTableFrom() {
+	quotes := wadi.NewTopic("quotes", codec.String(), codec.Float64())
+	payments := wadi.NewTopic("payments", codec.String(), codec.Float64())
+	euros := wadi.NewTopic("euros", codec.String(), codec.Float64())
+
+	app := wadi.New("exchange")
+	streams.Build(app, func(b *streams.Builder) {
+		rates := streams.VersionedTableFrom(b, quotes, "rates", time.Hour)
+		waiting := streams.From(b, payments).Grace("waiting", time.Minute)
+		streams.JoinTable(waiting, rates, func(_ string, amount, rate float64) float64 { return amount * rate }).To(euros)
+	})
+
+	t := new(example.T) // In a test, use its own t.
+	defer t.End()
+	run := local.Drive(t, app, local.Partitions(1))
+	send := func(to *wadi.Topic[string, float64], value float64, after time.Duration) {
+		local.SendRecords(run, to, wadi.Record[string, float64]{Key: "USD", Value: value, Time: run.Now().Add(after)})
+	}
+	send(payments, 100, 10*time.Second)
+	send(quotes, 0.8, 20*time.Second)
+	send(quotes, 0.9, 0)
+	send(payments, 1, 2*time.Minute)
+	fmt.Println(local.ReadByKey(run, euros))
+	// Output: map[USD:[90]]
+}

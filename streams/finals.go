@@ -2,8 +2,8 @@ package streams
 
 import "github.com/wadi-streams/wadi/internal/program"
 
-// finals returns the gate that gives out each window once it has closed.
-func (w *windowing[K, V, A]) finals(g *group, name string) *gate {
+// finals returns the gate that gives out each window once it has closed, and the earliest stamp that it holds.
+func (w *windowing[K, V, A]) finals(g *group, name string) (finals *gate, earliest moment) {
 	// Windows have been given out up to the first so many that are ordered at next.
 	next, given := program.NewClock(name, "next"), program.NewClock(name, "given")
 	// Kafka Streams keeps how far it has got under the store's own name, as the clock less the grace.
@@ -17,16 +17,15 @@ func (w *windowing[K, V, A]) finals(g *group, name string) *gate {
 		return span
 	}
 
-	finals := newGate(name, w.clock, w.idle)
-	finals.opensAt = func(call *program.Call) (int64, error) {
+	earliest = func(call *program.Call) (int64, error) {
 		first, err := call.ByTime(w.store.Store, unreleased(call, program.Never, 1))
 		if len(first) == 0 {
 			return program.Never, err
 		}
-		return first[0].At + w.lifetime(), nil
+		return first[0].At, nil
 	}
-	finals.release = func(call *program.Call, limit int) (int, error) {
-		now := *call.Clock(w.clock)
+	release := func(call *program.Call, limit int) (int, error) {
+		now := *call.Clock(w.clock.Clock)
 		span := unreleased(call, now-w.lifetime(), limit)
 		closed, err := call.ByTime(w.store.Store, span)
 		for i := 0; i < len(closed) && err == nil; i++ {
@@ -42,11 +41,12 @@ func (w *windowing[K, V, A]) finals(g *group, name string) *gate {
 		}
 		return len(closed), err
 	}
-	g.add(program.NewPart(func(b *program.Builder) {
+	finals = newGate(name, w.clock, w.idle, release, later(earliest, w.lifetime()))
+	g.addFor(w.clock.Origin(), program.NewPart(func(b *program.Builder) {
 		b.AddClocks(next, given, theirs)
 		finals.declare(b)
 	}))
-	return finals
+	return finals, earliest
 }
 
 func (w *windowing[K, V, A]) giveOut(call *program.Call, closed program.Entry) error {

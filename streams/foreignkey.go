@@ -40,6 +40,8 @@ type foreignJoin[K, L, F, R, W any] struct {
 	// subscribers is keyed by the foreign key's length, the foreign key and the left key.
 	subscribers program.Shelf[F, subscription]
 	joined      storedTable[K, W]
+	// deleted is set once the task has deleted a left row.
+	deleted *program.Clock
 }
 
 func joinForeign[K, L, F, R, W any](l Table[K, L], r Table[F, R], name string, results codec.Codec[W], foreignKey func(K, L) (F, bool), kind joinKind, join joiner[K, L, R, W]) Table[K, W] {
@@ -50,17 +52,18 @@ func joinForeign[K, L, F, R, W any](l Table[K, L], r Table[F, R], name string, r
 	r.olds.want()
 	stored(l.changes.group, l.values, name)
 	j := &foreignJoin[K, L, F, R, W]{
-		l: l, r: r, kind: kind, foreignKey: foreignKey,
+		l: l, r: r, kind: kind, foreignKey: foreignKey, deleted: program.NewClock(name, "deleted"),
 		requests:    wadi.NewRepartition(name, r.keys, subscriptionCodec{}, named("registration")),
 		answers:     wadi.NewRepartition(name, codec.Bytes(), answerCodec[R]{stored(r.changes.group, r.values, name)}, named("response")),
 		subscribers: newShelf(r.changes.group, "subscriptions", name+"-subscription-store", topology.Timestamped, r.keys, subscriptionCodec{}),
-		joined:      newTable(l.changes.group, kind.name+" join by foreign key", name, l.keys, results),
 	}
-	l.changes.add(wadi.Uses(j.requests))
+	answered := program.Origin{Inputs: []string{j.answers.Name()}}.Through("the join "+name, l.stored...)
+	j.joined = newTable(l.changes.group, answered, kind.name+" join by foreign key", program.NewRows(name, l.keys, results))
+	l.changes.add(wadi.Uses(j.requests), program.NewPart(func(b *program.Builder) { b.AddClocks(j.deleted) }))
 	l.changes.then(j.subscribe)
 
 	requests := From(l.changes.builder, j.requests, wadi.AllowNullKeys()).node
-	requests.merge(r.changes.group).add(wadi.Uses(j.answers))
+	requests.merge(r.changes.group).addFor(requests.origin.And(r.changes.origin).Through("the join "+name), wadi.Uses(j.answers))
 	requests.then(j.register)
 	r.changes.then(j.notify)
 
@@ -74,7 +77,7 @@ func joinForeign[K, L, F, R, W any](l Table[K, L], r Table[F, R], name string, r
 const hashSeed = 104729
 
 func (j *foreignJoin[K, L, F, R, W]) hash(call *program.Call, value Maybe[L]) ([]byte, error) {
-	store, err := call.Store(j.joined.shelf.Store)
+	store, err := call.Store(j.joined.rows.Store)
 	if err != nil || !value.OK {
 		return nil, err
 	}
@@ -84,16 +87,20 @@ func (j *foreignJoin[K, L, F, R, W]) hash(call *program.Call, value Maybe[L]) ([
 	return kbin.AppendInt64(kbin.AppendInt64(nil, int64(high)), int64(low)), err
 }
 
+func (j *foreignJoin[K, L, F, R, W]) keyIn(key K, value Maybe[L]) (foreign Maybe[F]) {
+	if value.OK {
+		foreign.Value, foreign.OK = j.foreignKey(key, value.Value)
+	}
+	return foreign
+}
+
 // subscribe runs beside the left table, when one of its rows changes.
 func (j *foreignJoin[K, L, F, R, W]) subscribe(call *program.Call, c change[K, L]) error {
-	keyIn := func(value Maybe[L]) (key Maybe[F]) {
-		if value.OK {
-			key.Value, key.OK = j.foreignKey(c.key, value.Value)
-		}
-		return key
+	if c.superseded {
+		return nil
 	}
-	was, now := keyIn(c.old), keyIn(c.new)
-	leftKey, keyErr := j.joined.shelf.Key(call, c.key)
+	was, now := j.keyIn(c.key, c.old), j.keyIn(c.key, c.new)
+	leftKey, keyErr := j.joined.rows.Key(call, c.key)
 	hash, hashErr := j.hash(call, c.new)
 	err := errors.Join(keyErr, hashErr)
 	moved := was.OK != now.OK
@@ -108,6 +115,9 @@ func (j *foreignJoin[K, L, F, R, W]) subscribe(call *program.Call, c change[K, L
 			err = j.requests.SendRecord(call, event[F, subscription]{key: to, value: some(request), time: c.time}.record())
 		}
 	}
+	if !c.new.OK {
+		*call.Clock(j.deleted) = 1
+	}
 	switch {
 	case j.kind == left && (c.old.OK || c.new.OK):
 		if was.OK && moved {
@@ -118,6 +128,10 @@ func (j *foreignJoin[K, L, F, R, W]) subscribe(call *program.Call, c change[K, L
 		send(was, leaveAndAnswer)
 	case was.OK && moved:
 		send(was, leaveQuietly)
+		send(now, alwaysAnswer)
+	case now.OK && (c.old.OK || *call.Clock(j.deleted) != program.Unset):
+		// Kafka Streams asks for no answer if there is no foreign row. But the answer that
+		// deleted the result may have been dropped, as it was for an earlier version of this row.
 		send(now, alwaysAnswer)
 	case now.OK:
 		send(now, answerIfFound)
@@ -144,7 +158,7 @@ func (j *foreignJoin[K, L, F, R, W]) register(call *program.Call, e event[F, sub
 			err = j.subscribers.Put(call, key, request, e.time)
 		}
 		if err == nil {
-			row, err = j.r.lookup(call, e.key.Value)
+			row, err = j.r.lookup(call, e.key.Value, program.Latest)
 		}
 		if err != nil {
 			return err
@@ -167,7 +181,7 @@ func (j *foreignJoin[K, L, F, R, W]) answer(call *program.Call, to subscription,
 // notify answers every subscriber of a right row that has changed.
 func (j *foreignJoin[K, L, F, R, W]) notify(call *program.Call, c change[F, R]) error {
 	prefix, err := j.prefix(call, c.key)
-	if err != nil {
+	if err != nil || c.superseded {
 		return err
 	}
 	return j.subscribers.Each(call, prefix, program.PrefixEnd(prefix), func(entry program.Entry) (bool, error) {
@@ -181,18 +195,28 @@ func (j *foreignJoin[K, L, F, R, W]) notify(call *program.Call, c change[F, R]) 
 
 // resolve runs beside the left table, when an answer arrives.
 func (j *foreignJoin[K, L, F, R, W]) resolve(call *program.Call, e event[[]byte, answer[R]], join joiner[K, L, R, W]) error {
-	key, err := j.joined.shelf.DecodeKey(call, e.key.Value)
+	key, err := j.joined.rows.DecodeKey(call, e.key.Value)
 	if err != nil {
 		return err
 	}
-	row, err := j.l.lookup(call, key)
+	row, err := j.l.current(call, key, e.time)
 	if err != nil {
 		return err
 	}
-	if hash, err := j.hash(call, found(row)); err != nil || !bytes.Equal(hash, e.value.Value.hash) {
+	hash, err := j.hash(call, found(row))
+	if err != nil {
 		return err
 	}
-	return j.joined.update(call, key, false, func(program.Row[W]) (Maybe[W], int64) {
-		return join.of(j.kind, key, found(row), e.value.Value.value), e.time
-	})
+	var result Maybe[W]
+	if bytes.Equal(hash, e.value.Value.hash) {
+		result = join.of(j.kind, key, found(row), e.value.Value.value)
+	} else if j.kind == left || j.keyIn(key, found(row)).OK {
+		return nil // The row has changed, and has asked again. Without a foreign key, it may not have.
+	}
+	if !result.OK && j.kind == inner {
+		if had, err := j.joined.lookup(call, key, program.Latest); !had.Found {
+			return err
+		}
+	}
+	return j.joined.update(call, key, false, func(program.Row[W]) (Maybe[W], int64) { return result, e.time })
 }

@@ -23,6 +23,9 @@ func GroupBy[K, V, L, W any](t Table[K, V], name string, keys codec.Codec[L], va
 	t.olds.want()
 	topic := wadi.NewRepartition(name, keys, deltaCodec[W]{values}, options...)
 	deltas := pipe(t.changes, "group by", func(call *program.Call, c change[K, V], next *node[event[L, delta[W]]]) error {
+		if c.superseded {
+			return nil
+		}
 		pairOf := func(key K, value V) (pair Pair[L, W]) {
 			pair.Key, pair.Value = to(key, value)
 			return pair
@@ -64,7 +67,7 @@ func sameKey[K, V any](call *program.Call, topic *wadi.Topic[K, V], a, b K) (boo
 }
 
 func aggregateTable[K, V, A any](g GroupedTable[K, V], step, store string, values codec.Codec[A], add fold[K, V, A], subtract func(K, V, A) A) Table[K, A] {
-	t := newTable(g.deltas.node.group, step, store, g.deltas.keys, values)
+	t := newTable(g.deltas.node.group, g.deltas.node.origin.Through(step+" "+store), step, program.NewRows(store, g.deltas.keys, values))
 	g.deltas.node.then(func(call *program.Call, e event[K, delta[V]]) error {
 		key, d := e.key.Value, e.value.Value
 		return t.update(call, key, true, func(old program.Row[A]) (Maybe[A], int64) {

@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"bytes"
 	"time"
 
 	"github.com/wadi-streams/wadi"
@@ -34,6 +35,16 @@ func (e event[K, V]) record() wadi.Record[K, V] {
 	return wadi.Record[K, V]{Key: e.key.Value, NullKey: !e.key.OK, Value: e.value.Value, NullValue: !e.value.OK, Time: time.UnixMilli(e.time), Headers: e.headers}
 }
 
+// headersOf returns an event's own headers, or else a copy of the input's.
+func headersOf(call *program.Call, own []wadi.Header) []wadi.Header {
+	if own == nil {
+		for _, header := range call.Record.Headers {
+			own = append(own, wadi.Header{Key: header.Key, Value: bytes.Clone(header.Value)})
+		}
+	}
+	return own
+}
+
 func withValue[K, V, W any](e event[K, V], value Maybe[W]) event[K, W] {
 	return event[K, W]{e.key, value, e.time, e.headers}
 }
@@ -41,10 +52,22 @@ func withValue[K, V, W any](e event[K, V], value Maybe[W]) event[K, W] {
 // A node hands what an operator gives out to the operators that follow it, depth first and in the order that they were added.
 type node[T any] struct {
 	*group
-	next []func(*program.Call, T) error
+	origin program.Origin
+	next   []func(*program.Call, T) error
 }
 
-func newNode[T any](g *group) *node[T] { return &node[T]{group: g} }
+func newNode[T any](g *group, origin program.Origin) *node[T] {
+	return &node[T]{group: g, origin: origin}
+}
+
+// add adds the parts of an operator that takes the node's records.
+func (n *node[T]) add(parts ...wadi.StagePart) { n.addFor(n.origin, parts...) }
+
+// countUpdates says that an operator's results depend on each of the node's records, although they may come in any order.
+// Any that are updates of an aggregate must then be those of one that took its own in order.
+func (n *node[T]) countUpdates() {
+	n.add(program.NewPart(func(b *program.Builder) { b.Counted = append(b.Counted, n.origin) }))
+}
 
 func (n *node[T]) then(next func(*program.Call, T) error) { n.next = append(n.next, next) }
 
@@ -59,7 +82,7 @@ func (n *node[T]) forward(call *program.Call, item T) error {
 
 // pipe adds an operator that has one input and one output.
 func pipe[T, U any](from *node[T], step string, operate func(call *program.Call, item T, to *node[U]) error) *node[U] {
-	to := newNode[U](from.group)
+	to := newNode[U](from.group, from.origin)
 	from.declare(step, nil)
 	from.then(func(call *program.Call, item T) error { return operate(call, item, to) })
 	return to

@@ -1,7 +1,6 @@
 package streams
 
 import (
-	"math"
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/program"
@@ -12,30 +11,72 @@ const inlineLimit = 4096
 
 // A gate holds results back until its operator's clock has passed them.
 type gate struct {
-	name string
-	// clock is the largest time that has reached the operator.
-	clock *program.Clock
+	name  string
+	clock *program.EventClock
 	// release gives out up to limit of the results that are due, and returns how many.
 	release func(call *program.Call, limit int) (int, error)
 	// opensAt returns the reading of the clock at which the next result is due, or program.Never.
-	opensAt func(*program.Call) (int64, error)
+	opensAt moment
 	// idle is how long the input must be quiet before the wall clock moves the operator's, or 0.
 	idle time.Duration
 
 	owed, seenAt, seenClock *program.Clock
 }
 
+// What a gate owes. It gives results out one at a time once one of them has failed, so that it fails alone.
+const (
+	owesNothing = iota
+	owesSingly
+	owesMore
+)
+
+// A moment finds a time in a task's state, or program.Never.
+type moment = func(*program.Call) (int64, error)
+
+func later(first moment, by int64) moment {
+	return func(call *program.Call) (int64, error) {
+		at, err := first(call)
+		if at == program.Never {
+			return at, err
+		}
+		return at + by, err
+	}
+}
+
+func soonest(moments ...moment) moment {
+	return func(call *program.Call) (first int64, err error) {
+		first = program.Never
+		for i := 0; i < len(moments) && err == nil; i++ {
+			var at int64
+			at, err = moments[i](call)
+			first = min(first, at)
+		}
+		return first, err
+	}
+}
+
+func newGate(name string, clock *program.EventClock, idle time.Duration, release func(*program.Call, int) (int, error), opensAt moment) *gate {
+	g := &gate{
+		name: name, clock: clock, idle: idle, release: release, opensAt: opensAt,
+		owed: program.NewClock(name, "owed"), seenAt: program.NewClock(name, "seen"), seenClock: program.NewClock(name, "then"),
+	}
+	clock.ClosesAt, clock.Moved = opensAt, g.open
+	return g
+}
+
 func (g *gate) declare(b *program.Builder) {
 	b.AddClocks(g.owed)
 	b.AddJob(&program.Job{
-		Name: "a result of " + g.name, Pace: program.Owed,
-		Due: func(call *program.Call) (int64, error) { return dueIf(g.owes(call)), nil },
-		Run: func(call *program.Call) error { return g.releaseUpTo(call, 1) },
+		Name: "a result of " + g.name, Pace: program.Owed, Run: g.payOff,
+		Due: func(call *program.Call) (int64, error) { return program.DueIf(g.owes(call)), nil },
 	})
 	if g.idle != 0 {
 		b.Millis("the idle time of "+g.name, g.idle, time.Millisecond)
 		b.AddClocks(g.seenAt, g.seenClock)
-		b.AddJob(&program.Job{Name: "the idle closing of " + g.name, Pace: program.OnWall, Due: g.idleUntil, Run: g.moveOn})
+		b.AddJob(&program.Job{
+			Name: "the idle closing of " + g.name, Pace: program.OnWall, Due: g.idleUntil, Run: g.moveOn,
+			Needs: g.opensAt, Inputs: b.Places(g.clock.Origin()),
+		})
 	}
 }
 
@@ -43,59 +84,64 @@ func (g *gate) declare(b *program.Builder) {
 // looks for them only once a second, and their store would otherwise expire them first.
 func (g *gate) owes(call *program.Call) bool {
 	owed := *call.Clock(g.owed)
-	return owed > 0 || (owed == program.Unset && *call.Clock(g.clock) != program.Unset)
+	return owed > owesNothing || (owed == program.Unset && *call.Clock(g.clock.Clock) != program.Unset)
 }
 
-func newGate(name string, clock *program.Clock, idle time.Duration) *gate {
-	return &gate{
-		name: name, clock: clock, idle: idle,
-		owed: program.NewClock(name, "owed"), seenAt: program.NewClock(name, "seen"), seenClock: program.NewClock(name, "then"),
+func (g *gate) payOff(call *program.Call) error {
+	if *call.Clock(g.owed) == owesMore && call.Mode == (program.Mode{}) {
+		return g.open(call)
 	}
+	return g.releaseUpTo(call, 1, owesSingly)
 }
 
-func dueIf(due bool) int64 {
-	if due {
-		return math.MinInt64
-	}
-	return program.Never
-}
-
-// saw notes that a record has reached the operator, and moved its clock if it could.
+// saw notes that a record has reached the operator.
 func (g *gate) saw(call *program.Call) {
 	if g.idle != 0 {
-		*call.Clock(g.seenAt), *call.Clock(g.seenClock) = call.Now(), *call.Clock(g.clock)
+		*call.Clock(g.seenAt), *call.Clock(g.seenClock) = call.Now(), call.Seen(g.clock)
 	}
 }
 
-// open releases what is due, as part of the record in hand.
+// open releases what is due, as part of the record or job in hand.
 func (g *gate) open(call *program.Call) error {
-	if call.Deferred {
-		*call.Clock(g.owed) = 1
+	if call.Deferred || call.Discard {
+		*call.Clock(g.owed) = owesSingly
 		return nil
 	}
-	if err := g.releaseUpTo(call, inlineLimit); err != nil {
+	if err := g.releaseUpTo(call, inlineLimit, owesMore); err != nil {
 		return program.InDrain{Err: err}
 	}
 	return nil
 }
 
-func (g *gate) releaseUpTo(call *program.Call, limit int) error {
+func (g *gate) releaseUpTo(call *program.Call, limit int, rest int64) error {
 	n, err := g.release(call, limit)
-	*call.Clock(g.owed) = int64(n / limit)
+	if n > 0 {
+		call.NoteClosed()
+	}
+	if n < limit {
+		rest = owesNothing
+	}
+	*call.Clock(g.owed) = rest
 	return err
 }
 
 // idleUntil takes event time to have gone on with the wall clock since the last record.
+// It leaves the operator alone while an earlier one holds results that would then be late.
 func (g *gate) idleUntil(call *program.Call) (int64, error) {
 	at, err := g.opensAt(call)
-	switch seenAt := *call.Clock(g.seenAt); {
-	case at == program.Never || err != nil:
+	if at == program.Never || err != nil {
 		return program.Never, err
-	case seenAt == program.Unset:
-		return 0, nil
-	default:
-		return seenAt + max(g.idle.Milliseconds(), at-*call.Clock(g.seenClock)), nil
 	}
+	if call.Capped(g.clock) {
+		if held, err := call.Held(g.clock.Origin().Holds); held < at || err != nil {
+			return program.Never, err
+		}
+	}
+	seenAt := *call.Clock(g.seenAt)
+	if seenAt == program.Unset {
+		return 0, nil
+	}
+	return seenAt + max(g.idle.Milliseconds(), at-*call.Clock(g.seenClock)), nil
 }
 
 func (g *gate) moveOn(call *program.Call) error {
@@ -104,8 +150,8 @@ func (g *gate) moveOn(call *program.Call) error {
 		return nil
 	}
 	at, err := g.opensAt(call)
-	call.Advance(g.clock, at)
-	*call.Clock(g.owed) = 1
+	call.Advance(g.clock.Clock, at)
+	*call.Clock(g.owed) = owesMore
 	return err
 }
 

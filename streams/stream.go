@@ -1,7 +1,6 @@
 package streams
 
 import (
-	"bytes"
 	"context"
 
 	"github.com/wadi-streams/wadi"
@@ -18,11 +17,14 @@ type Stream[K, V any] struct {
 	keys codec.Codec[K]
 	// values is nil once an operator has changed their type.
 	values codec.Codec[V]
+	// late and grace are set only on the streams that LateTo and Grace return, for the join that follows.
+	late  *lateTopic[K, V]
+	grace *gracePeriod
 }
 
 // From returns the records of a topic.
 func From[K, V any](b *Builder, topic *wadi.Topic[K, V], options ...wadi.InputOption) Stream[K, V] {
-	s := Stream[K, V]{node: newNode[event[K, V]](b.newGroup(topic.Name()))}
+	s := Stream[K, V]{node: newNode[event[K, V]](b.newGroup(topic.Name()), program.Origin{Inputs: []string{topic.Name()}})}
 	s.keys, s.values = topic.Codecs()
 	s.node.add(wadi.Handle(topic, func(ctx context.Context, r wadi.Record[K, V]) error {
 		return s.node.forward(program.CallOf(ctx), eventOf(&r))
@@ -31,12 +33,13 @@ func From[K, V any](b *Builder, topic *wadi.Topic[K, V], options ...wadi.InputOp
 }
 
 func (s Stream[K, V]) derive(n *node[event[K, V]]) Stream[K, V] {
-	return Stream[K, V]{n, s.keys, s.values}
+	return Stream[K, V]{node: n, keys: s.keys, values: s.values}
 }
 
 // As gives the codec of the values, which an operator that stores them needs once their type has changed.
 func (s Stream[K, V]) As(values codec.Codec[V]) Stream[K, V] {
-	return Stream[K, V]{s.node, s.keys, values}
+	s.values = values
+	return s
 }
 
 // stored returns the codec of values that are about to be stored under a name.
@@ -71,7 +74,7 @@ func (s Stream[K, V]) Peek(look func(K, V)) Stream[K, V] {
 
 // Branch parts the stream in two: the records for which matches is true, and the rest.
 func (s Stream[K, V]) Branch(matches func(K, V) bool) (matched, rest Stream[K, V]) {
-	rest = s.derive(newNode[event[K, V]](s.node.group))
+	rest = s.derive(newNode[event[K, V]](s.node.group, s.node.origin))
 	return s.derive(pipe(s.node, "branch", func(call *program.Call, e event[K, V], to *node[event[K, V]]) error {
 		if !matches(e.key.Value, e.value.Value) {
 			to = rest.node
@@ -82,11 +85,18 @@ func (s Stream[K, V]) Branch(matches func(K, V) bool) (matched, rest Stream[K, V
 
 // Merge returns the records of both streams, whose topics must have the same number of partitions.
 func (s Stream[K, V]) Merge(other Stream[K, V]) Stream[K, V] {
-	merged := newNode[event[K, V]](s.node.merge(other.node.group))
+	merged := newNode[event[K, V]](s.node.merge(other.node.group), s.node.origin.And(other.node.origin))
 	merged.declare("merge", nil)
 	s.node.then(merged.forward)
 	other.node.then(merged.forward)
 	return s.derive(merged)
+}
+
+// InOrder returns the same stream, and makes its stage take records in order of event time although the app's earlier stages
+// send them at their own pace. It is for a Reduce or Aggregate whose result depends on that order. Tables and joins with them need no such call.
+func (s Stream[K, V]) InOrder() Stream[K, V] {
+	s.node.keepOrder("InOrder", s.node.origin)
+	return s
 }
 
 func sink[K, V any](from *node[event[K, V]], topic *wadi.Topic[K, V]) {
@@ -99,27 +109,32 @@ func (s Stream[K, V]) To(topic *wadi.Topic[K, V]) { sink(s.node, topic) }
 
 // Handle gives the records to a handler. Its parts declare what it uses, and may add timers and punctuations.
 func (s Stream[K, V]) Handle(handler func(context.Context, wadi.Record[K, V]) error, parts ...wadi.StagePart) {
+	s.handle(handler, parts)
+}
+
+// handle returns the origin of the handler's results.
+func (s Stream[K, V]) handle(handler func(context.Context, wadi.Record[K, V]) error, parts []wadi.StagePart) program.Origin {
 	s.node.declare("handle", nil)
-	s.node.share(parts)
+	stateful := s.node.share(s.node.origin, parts)
 	s.node.then(func(call *program.Call, e event[K, V]) error {
 		r := e.record()
-		if r.Partition, r.Offset = call.Source.Partition, call.Offset; r.Headers == nil {
-			for _, header := range call.Record.Headers {
-				r.Headers = append(r.Headers, wadi.Header{Key: header.Key, Value: bytes.Clone(header.Value)})
-			}
-		}
+		r.Partition, r.Offset, r.Headers = call.Source.Partition, call.Offset, headersOf(call, e.headers)
 		// What the handler writes and sends takes its time from this record, not from the input that led to it.
 		defer func(time int64) { call.Record.Time = time }(call.Record.Time)
 		call.Record.Time = e.time
 		return handler(call, r)
 	})
+	if stateful {
+		return s.node.origin.Through("a handler")
+	}
+	return s.node.origin
 }
 
 // Process is like [Stream.Handle] for a handler whose results, given to emit, go on under the same key.
 // Emit is valid until the handler returns, in its goroutine. If emit fails, so does the record.
 func Process[K, V, W any](s Stream[K, V], handler func(ctx context.Context, r wadi.Record[K, V], emit func(W) error) error, parts ...wadi.StagePart) Stream[K, W] {
-	results := newNode[event[K, W]](s.node.group)
-	s.Handle(func(ctx context.Context, r wadi.Record[K, V]) error {
+	results := newNode[event[K, W]](s.node.group, s.node.origin)
+	results.origin = s.handle(func(ctx context.Context, r wadi.Record[K, V]) error {
 		call, from := program.CallOf(ctx), eventOf(&r)
 		return handler(ctx, r, func(value W) error {
 			result := withValue(from, some(value))
@@ -130,7 +145,7 @@ func Process[K, V, W any](s Stream[K, V], handler func(ctx context.Context, r wa
 			}
 			return err
 		})
-	}, parts...)
+	}, parts)
 	return Stream[K, W]{node: results, keys: s.keys}
 }
 

@@ -57,6 +57,8 @@ type joinSide[K, V any] struct {
 	back, ahead int64
 	// alone means that a record without a match has a result.
 	alone bool
+	// missed takes the records that come late.
+	missed *node[event[K, V]]
 }
 
 // How Kafka Streams tags the sides among unmatched records.
@@ -66,13 +68,17 @@ const (
 )
 
 func newJoinSide[K, V any](s Stream[K, V], name string, w JoinWindows, tag byte, alone bool) *joinSide[K, V] {
-	side := &joinSide[K, V]{Stream: s, tag: tag, back: w.before.Milliseconds(), ahead: w.after.Milliseconds(), alone: alone}
+	side := &joinSide[K, V]{Stream: s, tag: tag, back: w.before.Milliseconds(), ahead: w.after.Milliseconds(), alone: alone, missed: s.lateRecords()}
 	if tag == rightTag {
 		side.back, side.ahead = side.ahead, side.back
 	}
 	values := stored(s.node.group, s.values, name)
 	side.store = program.NewWindows(program.NewStore(name, topology.Window, s.keys, values), s.keys, values, w.before+w.after+w.grace)
 	return side
+}
+
+func (s *joinSide[K, V]) nextExpiry(call *program.Call) (int64, error) {
+	return s.store.Outlives(call, s.store.Retention())
 }
 
 func joinStreams[K, L, R, W any](l Stream[K, L], r Stream[K, R], name string, w JoinWindows, kind joinKind, join joiner[K, L, R, W]) Stream[K, W] {
@@ -86,26 +92,33 @@ func joinStreams[K, L, R, W any](l Stream[K, L], r Stream[K, R], name string, w 
 	}
 	first := newJoinSide(l, storeName("this", kind.rightAlone), w, leftTag, kind.leftAlone)
 	second := newJoinSide(r, storeName("other", kind.leftAlone), w, rightTag, kind.rightAlone)
-	j := &streamJoin{clock: program.NewStreamClock(name, "time"), grace: w.grace.Milliseconds()}
+	origin := l.node.origin.And(r.node.origin)
+	j := &streamJoin{name: name, clock: program.NewEventClock(name, origin), grace: w.grace.Milliseconds()}
+	first.store.Operator, second.store.Operator = j.clock.Clock, j.clock.Clock
 	g.declare(kind.name+" join of streams "+name, func(b *program.Builder) {
 		b.Millis("the window of join "+name, w.before+w.after, 0)
 		b.Millis("the grace of join "+name, w.grace, 0)
 		first.store.Declare(b)
 		second.store.Declare(b)
-		b.AddClocks(j.clock)
+		b.AddEventClock(j.clock)
 	})
+	l.node.countUpdates()
+	r.node.countUpdates()
 
-	results := newNode[event[K, W]](g)
+	results := newNode[event[K, W]](g, origin)
 	fromLeft := func(call *program.Call, e event[K, L], r Maybe[R]) error {
 		return results.forward(call, withValue(e, some(join(e.key.Value, e.value, r))))
 	}
 	fromRight := func(call *program.Call, e event[K, R], l Maybe[L]) error {
 		return results.forward(call, withValue(e, some(join(e.key.Value, l, e.value))))
 	}
+	closings := []moment{first.nextExpiry, second.nextExpiry}
 	if kind != inner {
 		j.unmatched = newUnmatched(g, name+"-"+kind.name+"-shared-join-store", j, w.idle)
 		j.unmatched.sides[leftTag], j.unmatched.sides[rightTag] = waiting(first, fromLeft), waiting(second, fromRight)
+		results.origin, closings = origin.HeldBy(j.unmatched.earliest), append(closings, j.unmatched.firstClosing)
 	}
+	j.clock.ClosesAt = soonest(closings...)
 	matchSide(j, first, second, fromLeft)
 	matchSide(j, second, first, fromRight)
 	return Stream[K, W]{node: results, keys: l.keys}
@@ -113,7 +126,8 @@ func joinStreams[K, L, R, W any](l Stream[K, L], r Stream[K, R], name string, w 
 
 // A streamJoin is what the two sides of a join share.
 type streamJoin struct {
-	clock *program.Clock
+	name  string
+	clock *program.EventClock
 	grace int64
 	// unmatched is nil for an inner join.
 	unmatched *unmatched
@@ -122,7 +136,7 @@ type streamJoin struct {
 // matchSide joins one side's records with those that the other has stored, and then stores them.
 func matchSide[K, A, B any](j *streamJoin, this *joinSide[K, A], other *joinSide[K, B], emit func(*program.Call, event[K, A], Maybe[B]) error) {
 	this.node.then(func(call *program.Call, e event[K, A]) error {
-		now := call.Advance(j.clock, e.time)
+		now := call.Observe(j.clock, e.time)
 		switch {
 		case !e.key.OK && e.value.OK && this.alone:
 			return emit(call, e, Maybe[B]{})
@@ -148,19 +162,23 @@ func matchSide[K, A, B any](j *streamJoin, this *joinSide[K, A], other *joinSide
 				err = emit(call, paired, some(matches[i].Value))
 			}
 		}
+		lateBy := now - (e.time + this.ahead + j.grace)
+		// Kafka Streams leaves the grace out here. Under a capped clock, that would let the pace decide.
+		closed := max(0, e.time+this.ahead) < now && (lateBy > 0 || !call.Capped(j.clock))
 		switch {
 		case err != nil:
 		case len(matches) > 0 || !this.alone:
-		case max(0, e.time+this.ahead) < now:
+		case closed:
 			err = emit(call, e, Maybe[B]{})
 		default:
 			err = addUnmatched(call, j.unmatched, this, key, e)
 		}
+		if err == nil && lateBy > 0 {
+			call.CountLate(program.Lateness{Of: j.name, Setting: "grace", Allowed: j.grace, By: lateBy})
+			err = this.missed.forward(call, e)
+		}
 		if err != nil {
 			return err
-		}
-		if e.time+this.ahead+j.grace < now {
-			call.CountLate()
 		}
 		return this.store.Append(call, key, e.value.Value, e.time)
 	})

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/wadi-streams/wadi"
 	"github.com/wadi-streams/wadi/codec"
 	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/record"
@@ -16,6 +17,7 @@ import (
 func (t Table[K, V]) Suppress(name string, delay time.Duration) Table[K, V] {
 	b := newBuffer(t.changes, "suppress", name, t.keys, t.values, func(c change[K, V]) int64 { return c.time })
 	b.holdFor(t.changes, name, delay)
+	t.changes.countUpdates()
 	return over(b, t)
 }
 
@@ -31,6 +33,7 @@ func (t Table[K, V]) MergeUpdates(name string) Table[K, V] {
 func (w Windowed[K, V]) Suppress(name string, delay time.Duration) Windowed[K, V] {
 	b := w.buffer("suppress", name, func(c change[WindowKey[K], V]) int64 { return c.time })
 	b.holdFor(w.changes, name, delay)
+	w.changes.countUpdates()
 	w.changes = b.released
 	return w
 }
@@ -40,8 +43,11 @@ func (w Windowed[K, V]) Suppress(name string, delay time.Duration) Windowed[K, V
 func (w Windowed[K, V]) SuppressUntilClosed(name string) Windowed[K, V] {
 	b := w.buffer("suppress", name, func(c change[WindowKey[K], V]) int64 { return c.key.End.UnixMilli() })
 	delay := w.windows.grace
-	if b.dropsDeletes = true; w.windows.kind == sessions {
+	b.dropsDeletes = true
+	if w.windows.kind == sessions {
 		delay += w.windows.size
+	} else {
+		b.reach = w.windows.size.Milliseconds()
 	}
 	b.holdFor(w.changes, name, delay)
 	w.changes = b.released
@@ -67,19 +73,27 @@ type buffer[K, V any] struct {
 	since        func(change[K, V]) int64
 	released     *node[change[K, V]]
 	dropsDeletes bool
+	// reach is how long before that time an update can be stamped.
+	reach int64
 }
 
 // held is the row before the first update that waits, and after the last.
 type held[V any] struct {
 	prior, latest Maybe[V]
 	time, since   int64
+	headers       []wadi.Header
 }
 
 func newBuffer[K, V any](from *node[change[K, V]], step, name string, keys codec.Codec[K], values codec.Codec[V], since func(change[K, V]) int64) *buffer[K, V] {
 	shelf := newShelf(from.group, step, name+"-store", topology.Deadline, keys, heldCodec[V]{stored(from.group, values, name)})
 	shelf.Store.Header = &record.Header{Key: "v", Value: []byte{heldVersion}}
-	return &buffer[K, V]{shelf: shelf, since: since, released: newNode[change[K, V]](from.group)}
+	b := &buffer[K, V]{shelf: shelf, since: since}
+	b.released = newNode[change[K, V]](from.group, from.origin.HeldBy(func(call *program.Call) (int64, error) { return later(b.first, -b.reach)(call) }))
+	return b
 }
+
+// first returns the time since which the first update has waited.
+func (b *buffer[K, V]) first(call *program.Call) (int64, error) { return call.Earliest(b.shelf.Store) }
 
 func (b *buffer[K, V]) hold(call *program.Call, c change[K, V]) error {
 	raw, err := b.shelf.Key(call, c.key)
@@ -119,23 +133,26 @@ func (b *buffer[K, V]) giveOut(call *program.Call, entry program.Entry) error {
 	if err := errors.Join(keyErr, valueErr); err != nil || (b.dropsDeletes && !h.latest.OK) {
 		return err
 	}
-	return forwardHeld(call, func() error { return b.released.forward(call, change[K, V]{key, h.latest, h.prior, h.time}) })
+	return forwardHeld(call, func() error {
+		return b.released.forward(call, change[K, V]{key: key, new: h.latest, old: h.prior, time: h.time})
+	})
 }
 
 func (b *buffer[K, V]) holdFor(from *node[change[K, V]], name string, delay time.Duration) {
 	// Clocks take the store's name, since another store may have the operator's.
 	store := b.shelf.Store.Name
-	g := newGate(store, program.NewStreamClock(store, "time"), 0)
-	g.release = func(call *program.Call, limit int) (int, error) {
-		return b.release(call, *call.Clock(g.clock)-delay.Milliseconds(), limit)
+	clock := program.NewEventClock(store, from.origin)
+	release := func(call *program.Call, limit int) (int, error) {
+		return b.release(call, *call.Clock(clock.Clock)-delay.Milliseconds(), limit)
 	}
+	g := newGate(store, clock, 0, release, later(b.first, delay.Milliseconds()))
 	from.add(program.NewPart(func(stage *program.Builder) {
 		stage.Millis("the delay of "+name, delay, 0)
-		stage.AddClocks(g.clock)
+		stage.AddEventClock(clock)
 		g.declare(stage)
 	}))
 	from.then(func(call *program.Call, c change[K, V]) error {
-		call.Advance(g.clock, c.time)
+		call.Observe(clock, c.time)
 		if err := b.hold(call, c); err != nil {
 			return err
 		}
@@ -148,7 +165,7 @@ func (b *buffer[K, V]) holdUntilCommit(from *node[change[K, V]], name string) {
 	from.add(program.NewPart(func(stage *program.Builder) {
 		stage.AddJob(&program.Job{
 			Name: "an update merged by " + name, Pace: program.OnCommit,
-			Due: func(call *program.Call) (int64, error) { return call.Earliest(b.shelf.Store) },
+			Due: b.first,
 			Run: func(call *program.Call) error {
 				_, err := b.release(call, program.Never, 1)
 				return err
@@ -159,17 +176,20 @@ func (b *buffer[K, V]) holdUntilCommit(from *node[change[K, V]], name string) {
 
 // over returns the table as its released updates show it.
 func over[K, V any](b *buffer[K, V], t Table[K, V]) Table[K, V] {
+	if t.history > 0 {
+		t.changes.mistake("the updates of a versioned table cannot be held back in %q, as the last need not be the latest: call ToStream and ToTable first, or use a table that is not versioned", b.shelf.Store.Name)
+	}
 	t.olds.want()
-	lookup := func(call *program.Call, key K) (program.Row[V], error) {
+	lookup := func(call *program.Call, key K, at int64) (program.Row[V], error) {
 		raw, err := b.shelf.Key(call, key)
 		if err != nil {
 			return program.Row[V]{}, err
 		}
 		waiting, err := b.shelf.Get(call, raw)
 		if !waiting.Found && err == nil {
-			return t.lookup(call, key)
+			return t.lookup(call, key, at)
 		}
 		return program.Row[V]{Value: waiting.Value.prior.Value, Found: waiting.Value.prior.OK, Time: program.Unset}, err
 	}
-	return Table[K, V]{b.released, t.keys, t.values, lookup, oldsOf(t.olds)}
+	return Table[K, V]{changes: b.released, keys: t.keys, values: t.values, lookup: lookup, stored: t.stored, olds: oldsOf(t.olds)}
 }

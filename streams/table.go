@@ -1,6 +1,8 @@
 package streams
 
 import (
+	"time"
+
 	"github.com/wadi-streams/wadi"
 	"github.com/wadi-streams/wadi/codec"
 	"github.com/wadi-streams/wadi/internal/program"
@@ -13,6 +15,8 @@ type change[K, V any] struct {
 	// A missing new value deletes the row. The old one is there only if an operator downstream has asked for it.
 	new, old Maybe[V]
 	time     int64
+	// superseded means that a versioned table already has a later row for the key.
+	superseded bool
 }
 
 // A Table is the latest value of each key, and the stream of its changes.
@@ -20,8 +24,20 @@ type Table[K, V any] struct {
 	changes *node[change[K, V]]
 	keys    codec.Codec[K]
 	values  codec.Codec[V]
-	lookup  func(*program.Call, K) (program.Row[V], error)
+	// lookup finds a row for a record of the given time, or with program.Latest the latest. It reads the stores in stored.
+	lookup func(call *program.Call, key K, at int64) (program.Row[V], error)
+	stored []program.Table
+	// history is how long the table keeps its earlier rows, if it is versioned.
+	history time.Duration
 	olds    *olds
+}
+
+// current is lookup for the joins of tables, which take no notice of a versioned table's earlier rows.
+func (t Table[K, V]) current(call *program.Call, key K, at int64) (program.Row[V], error) {
+	if t.history > 0 && !call.Trailing(t.stored) {
+		at = program.Latest
+	}
+	return t.lookup(call, key, at)
 }
 
 // olds is whether a table's changes carry old values. Some results depend on it, as they do in Kafka Streams.
@@ -48,24 +64,27 @@ func newShelf[K, V any](g *group, step, name string, layout topology.Layout, key
 // A storedTable is a table that has a store of its own.
 type storedTable[K, V any] struct {
 	Table[K, V]
-	shelf program.Shelf[K, V]
+	rows *program.Rows[K, V]
 }
 
-func newTable[K, V any](g *group, step, name string, keys codec.Codec[K], values codec.Codec[V]) storedTable[K, V] {
-	shelf := newShelf(g, step, name, topology.Timestamped, keys, values)
-	lookup := func(call *program.Call, key K) (program.Row[V], error) {
-		raw, err := shelf.Key(call, key)
+func newTable[K, V any](g *group, origin program.Origin, step string, rows *program.Rows[K, V]) storedTable[K, V] {
+	g.declare(step+" "+rows.Store.Name, rows.Declare)
+	lookup := func(call *program.Call, key K, at int64) (program.Row[V], error) {
+		raw, err := rows.Key(call, key)
 		if err != nil {
 			return program.Row[V]{}, err
 		}
-		return shelf.Get(call, raw)
+		return rows.AsOf(call, raw, at)
 	}
-	return storedTable[K, V]{Table[K, V]{newNode[change[K, V]](g), keys, values, lookup, oldsOf()}, shelf}
+	return storedTable[K, V]{Table[K, V]{
+		changes: newNode[change[K, V]](g, origin), keys: rows.Keys, values: rows.Values,
+		lookup: lookup, stored: []program.Table{{Origin: origin, History: rows.History}}, olds: oldsOf(),
+	}, rows}
 }
 
 // update replaces a row with what next makes of it, and forwards the change.
 func (t storedTable[K, V]) update(call *program.Call, key K, readOld bool, next func(old program.Row[V]) (Maybe[V], int64)) error {
-	raw, err := t.shelf.Key(call, key)
+	raw, err := t.rows.Key(call, key)
 	if err != nil {
 		return err
 	}
@@ -73,23 +92,21 @@ func (t storedTable[K, V]) update(call *program.Call, key K, readOld bool, next 
 	var old program.Row[V]
 	// The old value is read apart, since next may change the one that it is given.
 	if t.olds.wanted {
-		old, err = t.shelf.Get(call, raw)
+		old, err = t.rows.Get(call, raw)
 		c.old = found(old)
 	}
 	if readOld && err == nil {
-		old, err = t.shelf.Get(call, raw)
+		old, err = t.rows.Get(call, raw)
 	}
 	if err != nil {
 		return err
 	}
-	if c.new, c.time = next(old); c.new.OK {
-		err = t.shelf.Put(call, raw, c.new.Value, c.time)
-	} else {
-		err = t.shelf.Delete(call, raw, c.time)
-	}
-	if err != nil {
+	c.new, c.time = next(old)
+	outcome, err := t.rows.Write(call, raw, c.new.Value, c.new.OK, c.time)
+	if outcome == program.TooLate || err != nil {
 		return err
 	}
+	c.superseded = outcome == program.Superseded
 	return t.changes.forward(call, c)
 }
 
@@ -98,9 +115,29 @@ func TableFrom[K, V any](b *Builder, topic *wadi.Topic[K, V], store string, opti
 	return From(b, topic, append(options, wadi.AllowNullValues())...).ToTable(store)
 }
 
+// VersionedTableFrom is like [TableFrom] for the table of [Stream.ToVersionedTable].
+func VersionedTableFrom[K, V any](b *Builder, topic *wadi.Topic[K, V], store string, history time.Duration, options ...wadi.InputOption) Table[K, V] {
+	return From(b, topic, append(options, wadi.AllowNullValues())...).ToVersionedTable(store, history)
+}
+
 // ToTable returns the table that the records update, kept in the named store. Records without a key are dropped.
 func (s Stream[K, V]) ToTable(store string) Table[K, V] {
-	t := newTable(s.node.group, "table", store, s.keys, stored(s.node.group, s.values, store))
+	return s.toTable("table", program.NewRows(store, s.keys, stored(s.node.group, s.values, store)))
+}
+
+// ToVersionedTable is like [Stream.ToTable] for a table whose rows are valid from their records' times, in whatever
+// order those come. A stream that is joined with it sees the row of each record's time. Earlier rows are kept, in the store
+// <store>-history, for the given length of time before the table's latest update. An update older than that is late, and is dropped.
+func (s Stream[K, V]) ToVersionedTable(store string, history time.Duration) Table[K, V] {
+	t := s.toTable("versioned table", program.NewVersionedRows(store, s.keys, stored(s.node.group, s.values, store), history))
+	t.history = history
+	return t
+}
+
+func (s Stream[K, V]) toTable(step string, rows *program.Rows[K, V]) Table[K, V] {
+	name := step + " " + rows.Store.Name
+	t := newTable(s.node.group, s.node.origin.Through(name), step, rows)
+	s.node.keepOrder(name, s.node.origin)
 	s.node.then(func(call *program.Call, e event[K, V]) error {
 		if !e.key.OK {
 			return nil
@@ -117,7 +154,7 @@ func (t Table[K, V]) As(values codec.Codec[V]) Table[K, V] {
 }
 
 func eventsOf[K, V any](changes *node[change[K, V]]) *node[event[K, V]] {
-	events := newNode[event[K, V]](changes.group)
+	events := newNode[event[K, V]](changes.group, changes.origin)
 	changes.then(func(call *program.Call, c change[K, V]) error {
 		return events.forward(call, event[K, V]{key: some(c.key), value: c.new, time: c.time})
 	})
@@ -126,7 +163,7 @@ func eventsOf[K, V any](changes *node[change[K, V]]) *node[event[K, V]] {
 
 // ToStream returns the table's changes as records, with a tombstone for each delete.
 func (t Table[K, V]) ToStream() Stream[K, V] {
-	return Stream[K, V]{eventsOf(t.changes), t.keys, t.values}
+	return Stream[K, V]{node: eventsOf(t.changes), keys: t.keys, values: t.values}
 }
 
 // To sends the table's changes to a topic.
@@ -134,18 +171,20 @@ func (t Table[K, V]) To(topic *wadi.Topic[K, V]) { t.ToStream().To(topic) }
 
 // view returns a table whose rows are worked out from another's, and not stored.
 func view[K, V, W any](t Table[K, V], step string, of func(K, Maybe[V]) Maybe[W], dropsNoOps bool) Table[K, W] {
-	v := Table[K, W]{keys: t.keys, olds: oldsOf(t.olds)}
+	v := Table[K, W]{keys: t.keys, stored: t.stored, history: t.history, olds: oldsOf(t.olds)}
 	v.changes = pipe(t.changes, step, func(call *program.Call, c change[K, V], to *node[change[K, W]]) error {
-		derived := change[K, W]{key: c.key, new: of(c.key, c.new), time: c.time}
+		derived := change[K, W]{key: c.key, new: of(c.key, c.new), time: c.time, superseded: c.superseded}
 		if v.olds.wanted {
-			if derived.old = of(c.key, c.old); dropsNoOps && !derived.new.OK && !derived.old.OK {
+			derived.old = of(c.key, c.old)
+			// In a versioned table, a second delete still says until when the row was absent.
+			if dropsNoOps && t.history == 0 && !derived.new.OK && !derived.old.OK {
 				return nil
 			}
 		}
 		return to.forward(call, derived)
 	})
-	v.lookup = func(call *program.Call, key K) (program.Row[W], error) {
-		row, err := t.lookup(call, key)
+	v.lookup = func(call *program.Call, key K, at int64) (program.Row[W], error) {
+		row, err := t.lookup(call, key, at)
 		value := of(key, found(row))
 		return program.Row[W]{Value: value.Value, Time: row.Time, Found: value.OK}, err
 	}

@@ -2,6 +2,7 @@ package streams
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/wadi-streams/wadi"
 	"github.com/wadi-streams/wadi/internal/program"
@@ -54,17 +55,20 @@ func enrich[K, V, R, W any](s Stream[K, V], step string, kind joinKind, lookup f
 }
 
 func joinTable[K, V, R, W any](s Stream[K, V], t Table[K, R], kind joinKind, join joiner[K, V, R, W]) Stream[K, W] {
-	s.node.merge(t.changes.group)
+	s.node.merge(t.changes.group).keepOrder("a join with a table", s.node.origin, t.stored...)
+	if s.grace != nil {
+		waitFor(s.grace, t)
+	}
 	return enrich(s, "join with a table", kind, func(call *program.Call, e event[K, V]) (Maybe[R], error) {
 		if !e.key.OK {
 			return Maybe[R]{}, nil
 		}
-		row, err := t.lookup(call, e.key.Value)
+		row, err := t.lookup(call, e.key.Value, e.time)
 		return found(row), err
 	}, join)
 }
 
-// JoinTable joins each record with the table's row for its key, and drops it if there is none.
+// JoinTable joins each record with the table's row for its key, and drops it if there is none. In a versioned table, that is the row of the record's time.
 // Their topics must have the same number of partitions. Records with a null value are dropped.
 func JoinTable[K, V, R, W any](s Stream[K, V], t Table[K, R], join func(K, V, R) W) Stream[K, W] {
 	return joinTable(s, t, inner, both(join))
@@ -94,13 +98,15 @@ func LeftJoinGlobal[K, V, G, R, W any](s Stream[K, V], t *wadi.GlobalTable[G, R]
 }
 
 func joinTables[K, L, R, W any](l Table[K, L], r Table[K, R], kind joinKind, join joiner[K, L, R, W]) Table[K, W] {
-	t := Table[K, W]{changes: newNode[change[K, W]](l.changes.merge(r.changes.group)), keys: l.keys, olds: oldsOf(l.olds, r.olds)}
-	t.changes.declare(kind.name+" join of tables", nil)
+	step := kind.name + " join of tables"
+	changes := newNode[change[K, W]](l.changes.merge(r.changes.group), l.changes.origin.And(r.changes.origin).Through("the "+step))
+	t := Table[K, W]{changes: changes, keys: l.keys, stored: slices.Concat(l.stored, r.stored), olds: oldsOf(l.olds, r.olds)}
+	t.changes.declare(step, nil)
 	followSide(t, l, r, kind.leftAlone, func(key K, l Maybe[L], r Maybe[R]) Maybe[W] { return join.of(kind, key, l, r) })
 	followSide(t, r, l, kind.rightAlone, func(key K, r Maybe[R], l Maybe[L]) Maybe[W] { return join.of(kind, key, l, r) })
-	t.lookup = func(call *program.Call, key K) (program.Row[W], error) {
-		leftRow, leftErr := l.lookup(call, key)
-		rightRow, rightErr := r.lookup(call, key)
+	t.lookup = func(call *program.Call, key K, at int64) (program.Row[W], error) {
+		leftRow, leftErr := l.current(call, key, at)
+		rightRow, rightErr := r.current(call, key, at)
 		result := join.of(kind, key, found(leftRow), found(rightRow))
 		return program.Row[W]{Value: result.Value, Found: result.OK, Time: latest(leftRow, latest(rightRow, program.Unset))}, errors.Join(leftErr, rightErr)
 	}
@@ -113,7 +119,10 @@ func followSide[K, A, B, W any](t Table[K, W], this Table[K, A], other Table[K, 
 		this.olds.want()
 	}
 	this.changes.then(func(call *program.Call, c change[K, A]) error {
-		row, err := other.lookup(call, c.key)
+		if c.superseded {
+			return nil
+		}
+		row, err := other.lookup(call, c.key, program.Latest)
 		if err != nil || (!row.Found && (!alone || (!c.new.OK && !c.old.OK))) {
 			return err
 		}

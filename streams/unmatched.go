@@ -47,11 +47,11 @@ func waiting[K, A, B any](side *joinSide[K, A], emit func(*program.Call, event[K
 
 func newUnmatched(g *group, name string, j *streamJoin, idle time.Duration) *unmatched {
 	u := &unmatched{
-		gate: newGate(name, j.clock, idle), grace: j.grace, oldest: program.NewClock(name, "oldest"), watched: program.NewClock(name, "watched"),
+		grace: j.grace, oldest: program.NewClock(name, "oldest"), watched: program.NewClock(name, "watched"),
 		shelf: newShelf(g, "unmatched records", name, topology.Plain, codec.Bytes(), listCodec{}),
 	}
-	u.release, u.opensAt = u.releaseClosed, u.firstClosing
-	g.add(program.NewPart(func(b *program.Builder) {
+	u.gate = newGate(name, j.clock, idle, u.releaseClosed, u.firstClosing)
+	g.addFor(j.clock.Origin(), program.NewPart(func(b *program.Builder) {
 		b.AddClocks(u.oldest, u.watched)
 		u.declare(b)
 	}))
@@ -66,7 +66,8 @@ func unmatchedKey(time int64, tag byte, key []byte) []byte {
 
 // saw takes note of a record of one side. Only one that is at the join's clock releases others, as in Kafka Streams.
 func (u *unmatched) saw(call *program.Call, tag byte, time int64) error {
-	if u.gate.saw(call); time < *call.Clock(u.clock) {
+	u.gate.saw(call)
+	if call.Capped(u.clock) || time < *call.Clock(u.clock.Clock) {
 		return nil
 	}
 	if u.idle == 0 {
@@ -142,6 +143,16 @@ func (u *unmatched) each(call *program.Call, by *int64, visit func(entry program
 	})
 }
 
+// earliest returns the time of the oldest record that waits.
+func (u *unmatched) earliest(call *program.Call) (int64, error) {
+	first, all := int64(program.Never), int64(program.Never)
+	err := u.each(call, &all, func(_ program.Entry, time, _ int64) bool {
+		first = time
+		return false
+	})
+	return first, err
+}
+
 func (u *unmatched) firstClosing(call *program.Call) (int64, error) {
 	first := int64(program.Never)
 	err := u.each(call, &first, func(_ program.Entry, _, closesAt int64) bool {
@@ -152,7 +163,7 @@ func (u *unmatched) firstClosing(call *program.Call) (int64, error) {
 }
 
 func (u *unmatched) releaseClosed(call *program.Call, limit int) (released int, err error) {
-	now := *call.Clock(u.clock)
+	now := *call.Clock(u.clock.Clock)
 	// Whatever the scan does not reach closes later, and so is at least this new.
 	oldest := now - min(u.sides[leftTag].ahead, u.sides[rightTag].ahead) - u.grace
 	var closed [][]byte

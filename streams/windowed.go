@@ -16,7 +16,7 @@ type WindowedStream[K, V any] struct {
 
 // Window groups the stream's records by key and window.
 func (s Stream[K, V]) Window(windows Windows) WindowedStream[K, V] {
-	return WindowedStream[K, V]{s, windows, newNode[event[K, V]](s.node.group)}
+	return WindowedStream[K, V]{s, windows, s.lateRecords()}
 }
 
 // LateTo sends to a topic each record that came after one of its windows had closed. Such records are counted in any case.

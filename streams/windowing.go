@@ -13,7 +13,7 @@ import (
 type windowing[K, V, A any] struct {
 	Windows
 	store   *program.Windows[K, A]
-	clock   *program.Clock
+	clock   *program.EventClock
 	add     fold[K, V, A]
 	merge   func(K, A, A) A
 	results *node[change[WindowKey[K], A]]
@@ -27,44 +27,57 @@ type arrival[K, V, A any] struct {
 	raw   []byte
 	value V
 	time  int64
-	// Windows ordered before open have closed, and late means that the record fell in one.
-	open int64
-	late bool
+	// Windows ordered before open have closed. If the record fell in one, lateBy is by how much it missed the earliest.
+	open, lateBy int64
+}
+
+// misses reports whether the window that is ordered at the given time has closed.
+func (a *arrival[K, V, A]) misses(window int64) bool {
+	a.lateBy = max(a.lateBy, a.open-window)
+	return window < a.open
 }
 
 func aggregateWindows[K, V, A any](from WindowedStream[K, V], step, name string, values codec.Codec[A], add fold[K, V, A], merge func(K, A, A) A) Windowed[K, A] {
 	s := from.stream
 	w := &windowing[K, V, A]{
-		Windows: from.windows, clock: program.NewStreamClock(name, "time"), add: add, merge: merge, results: newNode[change[WindowKey[K], A]](s.node.group),
-		store: program.NewWindows(program.NewStore(name, from.windows.layout(), s.keys, values), s.keys, values, from.windows.retention()),
+		Windows: from.windows, clock: program.NewEventClock(name, s.node.origin), add: add, merge: merge,
+		results: newNode[change[WindowKey[K], A]](s.node.group, s.node.origin.Through(step+" "+name)),
+		store:   program.NewWindows(program.NewStore(name, from.windows.layout(), s.keys, values), s.keys, values, from.windows.retention()),
 	}
+	w.store.Operator = w.clock.Clock
+	w.clock.ClosesAt = func(call *program.Call) (int64, error) { return w.store.Outlives(call, w.lifetime()) }
 	var finals *gate
 	if w.final {
-		finals = w.finals(s.node.group, name)
+		var earliest moment
+		finals, earliest = w.finals(s.node.group, name)
+		w.results.origin = s.node.origin.HeldBy(earliest)
 	}
 	s.node.declare(step+" in windows "+name, func(b *program.Builder) {
 		w.check(b, name)
 		w.store.Declare(b)
-		b.AddClocks(w.clock)
+		b.AddEventClock(w.clock)
 	})
+	s.node.countUpdates()
 	s.node.then(func(call *program.Call, e event[K, V]) (err error) {
 		if !e.key.OK || (!e.value.OK && w.kind == sliding) {
 			return nil
 		}
 		a := arrival[K, V, A]{windowing: w, call: call, key: e.key.Value, value: e.value.Value, time: e.time}
-		moves := e.time > *call.Clock(w.clock)
-		a.open = call.Advance(w.clock, e.time) - w.lifetime() + 1
+		before := *call.Clock(w.clock.Clock)
+		now := call.Observe(w.clock, e.time)
+		a.open = now - w.lifetime() + 1
 		if a.raw, err = w.store.Key(call, a.key); err == nil {
 			err = a.place()
 		}
-		if err == nil && a.late {
-			call.CountLate()
+		if err == nil && a.lateBy > 0 {
+			call.CountLate(program.Lateness{Of: name, Setting: "grace", Allowed: w.grace.Milliseconds(), By: a.lateBy})
 			err = from.late.forward(call, e)
 		}
 		if err != nil || finals == nil {
 			return err
 		}
-		if finals.saw(call); !moves {
+		finals.saw(call)
+		if now == before {
 			return nil // No window has closed.
 		}
 		return finals.open(call)
@@ -94,8 +107,7 @@ func (a *arrival[K, V, A]) place() error {
 
 // addTo adds the record to the window with the given start, unless that has closed.
 func (a *arrival[K, V, A]) addTo(start int64, old program.Row[A]) error {
-	if start < a.open {
-		a.late = true
+	if a.misses(start) {
 		return nil
 	}
 	return a.write(program.Slot{Start: start}, a.add(a.key, a.value, found(old)), latest(old, a.time))
@@ -131,7 +143,7 @@ func (a *arrival[K, V, A]) joinSessions() error {
 	for _, s := range near {
 		joined.Start, joined.End = min(joined.Start, s.Start), max(joined.End, s.End)
 	}
-	if a.late = joined.End < a.open; a.late {
+	if a.misses(joined.End) {
 		return nil
 	}
 	var total Maybe[A]

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kbin"
 
+	"github.com/wadi-streams/wadi"
 	"github.com/wadi-streams/wadi/codec"
 	"github.com/wadi-streams/wadi/internal/program"
 )
@@ -186,9 +187,12 @@ const (
 func (c heldCodec[V]) Encode(ctx context.Context, field codec.Field, buf []byte, h held[V]) ([]byte, error) {
 	prior, priorErr := encodeMaybe(ctx, c.values, field, h.prior)
 	latest, latestErr := encodeMaybe(ctx, c.values, field, h.latest)
-	// Of the record's context, only the time is kept: no offset, topic, partition or headers.
+	// The record's context has no offset, topic or partition.
 	buf = kbin.AppendInt64(kbin.AppendInt64(buf, h.time), -1)
-	buf = kbin.AppendInt32(kbin.AppendInt32(kbin.AppendBytes(buf, nil), -1), 0)
+	buf = kbin.AppendInt32(kbin.AppendInt32(kbin.AppendBytes(buf, nil), -1), int32(len(h.headers)))
+	for _, header := range h.headers {
+		buf = kbin.AppendNullableBytes(kbin.AppendBytes(buf, []byte(header.Key)), header.Value)
+	}
 	if buf = kbin.AppendNullableBytes(buf, prior); prior == nil {
 		buf = kbin.AppendNullableBytes(buf, nil)
 	} else {
@@ -203,8 +207,8 @@ func (c heldCodec[V]) Decode(ctx context.Context, field codec.Field, data []byte
 	in.Int64()
 	in.NullableBytes()
 	in.Int32()
-	for range 2 * in.ArrayLen() {
-		in.NullableBytes()
+	for range in.ArrayLen() {
+		h.headers = append(h.headers, wadi.Header{Key: string(in.Bytes()), Value: bytes.Clone(in.NullableBytes())})
 	}
 	prior := in.NullableBytes()
 	in.NullableBytes()
@@ -216,6 +220,18 @@ func (c heldCodec[V]) Decode(ctx context.Context, field codec.Field, data []byte
 	h.prior, err = decodeMaybe(ctx, c.values, field, prior)
 	h.latest, latestErr = decodeMaybe(ctx, c.values, field, latest)
 	return h, errors.Join(err, latestErr)
+}
+
+// gracedCodec writes the same form for a record that waits out a grace, which has no prior value and keeps its headers.
+type gracedCodec[V any] struct{ values codec.Codec[V] }
+
+func (c gracedCodec[V]) Encode(ctx context.Context, field codec.Field, buf []byte, g graced[V]) ([]byte, error) {
+	return heldCodec[V](c).Encode(ctx, field, buf, held[V]{latest: some(g.Value), time: g.Time, since: g.Time, headers: g.Headers})
+}
+
+func (c gracedCodec[V]) Decode(ctx context.Context, field codec.Field, data []byte) (graced[V], error) {
+	h, err := heldCodec[V](c).Decode(ctx, field, data)
+	return graced[V]{h.latest.Value, h.headers, h.time}, err
 }
 
 // listCodec writes a list as Kafka's ListSerializer does when its items differ in size. Each item here is a side's tag and a value.

@@ -18,18 +18,18 @@ const (
 	maxStackBytes   = 8 << 10
 )
 
-// Reject deals with a bad record as its stage asks. An error halts the task before the record.
-func (p *Processor) Reject(input int, rec *record.Record, cause error) error {
-	source := p.sources[input]
+// rejectRecord deals with a bad record as its stage asks. An error halts the task before the record.
+func (p *Processor) rejectRecord(in *input, rec *record.Record, cause error) error {
+	source := p.sources[in.index]
 	remedy := fmt.Sprintf("deploy a fix, give the stage wadi.DeadLetters, or run `wadi skip --topic %s --partition %d --offset %d`", source.Topic, source.Partition, rec.Offset)
-	return p.reject("the record at "+p.name(input, rec), remedy, cause, func() error {
+	return p.reject("the record at "+p.name(in, rec), remedy, cause, func() error {
 		defer p.batch.keep()
 		return p.deadLetter(source, rec, cause)
 	})
 }
 
-// RejectJob is like Reject for a job's next piece of work. Its dead letter has the key that the work was for, and no value.
-func (p *Processor) RejectJob(ctx context.Context, due Due, cause error) error {
+// rejectJob is like rejectRecord for a job's next piece of work. Its dead letter has the key that the work was for, and no value.
+func (p *Processor) rejectJob(ctx context.Context, due Due, cause error) error {
 	return p.reject(due.Name, "deploy a fix, or give the stage wadi.DeadLetters", cause, func() error {
 		return p.runJob(ctx, due, program.Mode{Discard: true}, func(call *program.Call) error {
 			if err := due.Run(call); err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
+	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/record"
 	"github.com/wadi-streams/wadi/internal/topology"
 	"github.com/wadi-streams/wadi/state"
@@ -82,8 +83,7 @@ func (d *destination) recycle(side int) {
 // accepts reports whether the broker would take a timestamp.
 func (d *destination) accepts(time int64) bool {
 	within := func() bool { return time <= d.batch.now+d.config.MaxAheadMs && time >= d.batch.now-d.config.MaxAgeMs }
-	const noTimestamp = -1
-	if within() || time == noTimestamp {
+	if within() || time == record.NoTime {
 		return true
 	}
 	d.batch.tick()
@@ -139,6 +139,7 @@ func (o *output) Send(rec *record.Record) error {
 type changelog struct {
 	destination
 	*state.Store
+	time *program.Time
 }
 
 // maxKeyBytes keeps Pebble's indexes and metadata, which hold whole keys, small.
@@ -158,7 +159,7 @@ func (c *changelog) admit(key, value []byte, at int64) (int64, error) {
 		return 0, fmt.Errorf("an entry of %d bytes is over the limit of store %q, %d bytes (max.message.bytes of topic %q)", size, c.Name, c.config.MaxBatchBytes, c.topic)
 	case c.accepts(at):
 		return at, nil
-	case value == nil || c.Layout == topology.Plain || c.Layout == topology.Deadline || c.Layout == topology.Session:
+	case value == nil || !c.Layout.ReadsTimestamps():
 		return c.batch.now, nil // No result depends on it.
 	}
 	return 0, c.refuseTime(at)
@@ -172,6 +173,9 @@ func (c *changelog) Expire(horizon, at int64) (err error) {
 }
 
 func (c *changelog) Put(key, value []byte, at int64) (err error) {
+	if c.Layout == topology.Expiring {
+		at = max(at, c.time.Stream) // Or a record that is out of order would cut short the life of what it writes.
+	}
 	if at, err = c.admit(key, value, at); err != nil {
 		return err
 	}

@@ -19,12 +19,12 @@ type entered struct {
 	times int64
 }
 
-func markOf(next work) string {
+func markOf(next Work) string {
 	what := next.due.Job
 	if what != nil {
 		return fmt.Sprintf("%s.job.%x", lease.AttemptMark, crc32.ChecksumIEEE([]byte(what.Name)))
 	}
-	return fmt.Sprintf("%s.%d.%d", lease.AttemptMark, next.in.index, next.in.head.Offset)
+	return fmt.Sprintf("%s.%d.%d", lease.AttemptMark, next.in.index, next.rec.Offset)
 }
 
 // lastEntered returns what the lease before was in when it died. Any other ending breaks the run of deaths.
@@ -38,13 +38,13 @@ func (r *run) lastEntered() entered {
 }
 
 // step does one piece of work of a task that keeps dying, and commits every few.
-func (r *run) step(ctx context.Context, next work) (err error) {
-	if r.turn.Step == 1 {
+func (r *run) step(ctx context.Context, next Work) (err error) {
+	if r.turn.Step == 1 && (next.due.Job != nil || next.rec != nil) {
 		err = r.attemptWork(ctx, next)
 	} else {
-		err = r.do(next)
+		err = r.processor.Do(r.turn.Interrupt, next)
 	}
-	if err != nil || r.records+r.jobs < int64(r.turn.Step) {
+	if done := r.processor.tally; err != nil || done.Records+done.Jobs < int64(r.turn.Step) {
 		return err
 	}
 	if err := r.flush(ctx); err != nil || r.report.Records+r.report.Jobs < int64(r.turn.Step*lease.MaxSteps) {
@@ -56,7 +56,7 @@ func (r *run) step(ctx context.Context, next work) (err error) {
 // attemptWork commits the fact that it is about to run a record or job, and
 // then runs it. One is blamed only if Kafka says that it was entered and the
 // coordinator says that the lease then died.
-func (r *run) attemptWork(ctx context.Context, next work) (err error) {
+func (r *run) attemptWork(ctx context.Context, next Work) (err error) {
 	if mark := markOf(next); r.entered.mark != mark {
 		r.entered = entered{mark: mark}
 	}
@@ -66,16 +66,14 @@ func (r *run) attemptWork(ctx context.Context, next work) (err error) {
 		if err != nil {
 			return err
 		}
-		return r.do(next)
+		return r.processor.Do(r.turn.Interrupt, next)
 	}
 	cause := fmt.Errorf("it ended %d leases in a row (%s)", r.entered.times, r.turn.Died)
-	if r.entered = (entered{}); next.due.Job != nil {
-		err = r.processor.RejectJob(r.turn.Interrupt, next.due, cause)
+	r.entered = entered{}
+	if next.due.Job != nil {
+		err = r.processor.rejectJob(r.turn.Interrupt, next.due, cause)
 	} else {
-		err = r.processor.Reject(next.in.index, &next.in.head, cause)
+		err = r.processor.rejectRecord(next.in, next.rec, cause)
 	}
-	if err == nil {
-		r.did(next, true)
-	}
-	return err
+	return r.processor.conclude(next, true, err)
 }

@@ -18,33 +18,23 @@ var errLost = errors.New("the commit failed")
 // A sealedBatch is being committed while the next one fills. There is at most one.
 type sealedBatch struct {
 	progress []kafka.Progress
-	tally
+	Tally
 	began  time.Time
 	result chan error
 	over   atomic.Bool
 }
 
-// A tally counts what a batch holds.
-type tally struct{ records, bad, jobs, late int64 }
-
-// progress returns the task's place in each input. Each has all the marks, so that any input can be removed.
+// progress returns what to commit in each input.
 func (r *run) progress() []kafka.Progress {
-	marks := r.processor.Marks()
-	mark := func(name string, value int64) {
-		if value > 0 {
-			if marks == nil {
-				marks = map[string]int64{}
-			}
-			marks[name] = value
+	progress := r.processor.Progress()
+	for _, p := range progress {
+		if r.entered.times > 0 {
+			p.Marks[r.entered.mark] = r.entered.times
+		}
+		if r.turn.Slot > 0 {
+			p.Marks[lease.SlotMark] = r.turn.Slot
 		}
 	}
-	mark(r.entered.mark, r.entered.times)
-	mark(lease.SlotMark, r.turn.Slot)
-	progress := make([]kafka.Progress, len(r.inputs))
-	for i, in := range r.inputs {
-		progress[i] = kafka.Progress{Offset: in.offset(), Time: in.time, Marks: marks}
-	}
-	r.markBarrier(progress)
 	return progress
 }
 
@@ -54,7 +44,7 @@ func (r *run) moved() bool {
 	if r.sealed != nil {
 		last = r.sealed.progress
 	}
-	return r.tally != tally{} || !slices.EqualFunc(r.progress(), last, kafka.Progress.Equal)
+	return r.processor.tally != Tally{} || r.processor.Size() > 0 || !slices.EqualFunc(r.progress(), last, kafka.Progress.Equal)
 }
 
 // seal waits for the batch before, and then starts to commit the open one:
@@ -64,16 +54,17 @@ func (r *run) seal(ctx context.Context) error {
 	if err := r.settle(); err != nil {
 		return err
 	}
-	if r.beforeCommit(); !r.moved() {
+	r.beforeCommit()
+	if !r.moved() {
 		return nil
 	}
-	r.late = r.processor.TakeLate()
-	batch := &sealedBatch{progress: r.progress(), tally: r.tally, began: time.Now(), result: make(chan error, 1)}
+	r.processor.merge.Wrote(r.processor.Size())
+	batch := &sealedBatch{progress: r.progress(), Tally: r.processor.TakeTally(), began: time.Now(), result: make(chan error, 1)}
 	transaction := kafka.Transaction{Writes: r.processor.Seal(), Group: r.shared.Program.Topology.App, Offsets: kafka.Offsets{}}
-	for i, in := range r.inputs {
-		transaction.Offsets[in.partition] = batch.progress[i].Committed()
+	for i, input := range r.stage.InputsOf(r.id.Partition) {
+		transaction.Offsets[input] = batch.progress[i].Committed()
 	}
-	r.sealed, r.sealedAt, r.tally = batch, batch.began, tally{}
+	r.sealed, r.sealedAt = batch, batch.began
 	producer, fetchedAt := r.producer, r.fetchedAt
 	go func() {
 		err := r.checkPartitions(ctx, fetchedAt)
@@ -117,10 +108,10 @@ func (r *run) settle() error {
 	r.state.Committed(batch.began)
 	r.committed = batch.progress
 	r.commits++
-	r.report.Records += batch.records
-	r.report.Bad += batch.bad
-	r.report.Jobs += batch.jobs
-	r.report.Late += batch.late
+	r.report.Records += batch.Records
+	r.report.Bad += batch.Bad
+	r.report.Jobs += batch.Jobs
+	r.report.Late += batch.Late
 	return nil
 }
 

@@ -2,103 +2,254 @@ package tasks
 
 import (
 	"context"
-	"errors"
-	"time"
 
-	"github.com/wadi-streams/wadi/internal/fault"
+	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
-	"github.com/wadi-streams/wadi/internal/manifest"
+	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/record"
 )
+
+// A Feed gives a task the records of one input, as [kafka.Stream] does.
+type Feed interface {
+	Take() (data record.Reader, ok bool, status kafka.Status)
+}
 
 // An input is one partition being read. It lasts one turn, so nothing fetched
 // before a task was lost is ever processed.
 type input struct {
-	index     int
-	partition kafka.Partition
-	stream    *kafka.Stream
-	data      record.Reader
-	status    kafka.Status
+	*frontier.Input
+	index  int
+	code   *program.Input
+	feed   Feed
+	data   record.Reader
+	status kafka.Status
 	// head is the next record, while held.
 	head record.Record
 	held bool
-	// headTime orders the head among the inputs, and time is the largest taken.
-	headTime, time int64
+	// buffer is set if records wait there for their turn.
+	buffer *buffer
 	// gathered is how many more records may be taken before the state is shown the keys ahead.
 	gathered int
+	// ahead holds what handlers that ran before their turn did.
+	ahead []*rehearsal
+	// valued is the first record with a value after a run of tombstones.
+	valued struct{ offset, time int64 }
 }
 
-// offset stands after trailing markers and aborted data, so that lag can reach zero.
-func (in *input) offset() int64 {
-	if in.held {
-		return in.head.Offset
-	}
-	return in.data.Position()
-}
-
-// fill finds the input's next record, if it has been fetched.
-func (r *run) fill(in *input) error {
-	for !in.held {
-		if in.held = in.data.Next(&in.head); in.held || in.data.Err() != nil {
-			if in.held && len(r.inputs) > 1 {
-				in.headTime = r.processor.TimeOf(r.turn.Interrupt, in.index, &in.head)
+// fillAll starts over after each fetch that it finds, since that may also have brought an earlier record for an input that had none.
+func (p *Processor) fillAll(ctx context.Context) error {
+	for i := 0; i < len(p.inputs); i++ {
+		if in := p.inputs[i]; !in.held {
+			fetched, err := p.fill(ctx, in)
+			if err != nil {
+				return err
 			}
-			return in.data.Err()
-		}
-		data, fetched, status := in.stream.Take()
-		if in.status = status; !fetched {
-			return status.Err
-		}
-		if in.data, r.fetchedAt = data, time.Now(); r.state.Lazy() {
-			r.state.Prefetch(data.Keys())
+			if fetched {
+				i = -1
+			}
 		}
 	}
 	return nil
 }
 
-// gather lets the state read ahead of an input whose head is about to be taken.
-func (r *run) gather(in *input) {
-	in.gathered = r.state.Gather(in.index, func(yield func([]byte) bool) {
-		if yield(in.head.Key) {
-			in.data.Keys()(yield)
+// fill finds the input's next record, if it has been fetched. It reports whether that took a new fetch.
+func (p *Processor) fill(ctx context.Context, in *input) (fetched bool, err error) {
+	for !in.data.Next(&in.head) {
+		// The offset stands after trailing markers and aborted data, so that lag can reach zero.
+		in.Offset, in.Head, in.Stamp = in.data.Position(), frontier.Unfetched, frontier.Unset
+		if err := in.data.Err(); err != nil {
+			return false, err
 		}
-	})
-	if in.gathered == 0 {
-		r.attention.Store(true)
+		data, ok, status := in.feed.Take()
+		in.status, in.High = status, status.High
+		if !ok {
+			if status.Reached(in.Offset) {
+				in.Head = frontier.Never
+			}
+			return false, status.Err
+		}
+		in.data, fetched = data, true
+	}
+	in.held, in.Offset, in.Head, in.Stamp = true, in.head.Offset, in.Time, frontier.Unset
+	if p.timesHeads {
+		p.timeHead(ctx, in)
+	}
+	return fetched, nil
+}
+
+// timeHead finds the time by which an input's next record is ordered among the others.
+// One that has none, or one that will be refused for it, goes with the record before.
+func (p *Processor) timeHead(ctx context.Context, in *input) {
+	at, found := in.head.Time, true
+	switch {
+	case in.code.Time == nil:
+	case in.head.Value == nil:
+		in.Head = max(in.Time, p.tombstoneOrder(ctx, in))
+		return
+	default:
+		at, found = in.code.Time(ctx, in.Topic, &in.head)
+	}
+	if found && p.scope.Plausible(at) {
+		in.Head, in.Stamp = at, at
 	}
 }
 
-// next returns the input whose record has the earliest time, the first such
-// input winning a tie. While an input has records that are not yet fetched,
-// it returns nil, since one of them may be earlier. Dry means that all are at their ends.
-func (r *run) next(ctx context.Context) (earliest *input, dry bool, err error) {
-	for _, in := range r.inputs {
-		if err := r.fill(in); err != nil {
-			return nil, false, r.explain(ctx, in, err)
+// tombstoneOrder returns when a delete is taken to have happened, in a topic
+// whose times are in its values: when it was produced, but no later than the next value.
+func (p *Processor) tombstoneOrder(ctx context.Context, in *input) int64 {
+	if in.valued.offset <= in.head.Offset {
+		rest, next := in.data.Fork(), record.Record{}
+		for rest.Next(&next) && next.Value == nil {
+			continue
 		}
-		switch {
-		case !in.held && !in.status.Reached(in.data.Position()):
-			return nil, false, nil
-		case in.held && (earliest == nil || in.headTime < earliest.headTime):
-			earliest = in
+		in.valued.offset, in.valued.time = rest.Position(), frontier.Unset
+		if next.Value != nil {
+			in.valued.time, _ = in.code.Time(ctx, in.Topic, &next)
+		} else if in.status.Reached(rest.Position()) {
+			in.valued.time = frontier.Never
 		}
 	}
-	return earliest, earliest == nil, nil
+	return min(in.head.Time, in.valued.time)
 }
 
-// explain turns a position outside the log into a halt: it is never moved by guess.
-func (r *run) explain(ctx context.Context, in *input, err error) error {
-	if !errors.Is(err, kafka.ErrOutOfRange) {
+// Work is a job that is due, or else an input's next record.
+type Work struct {
+	due Due
+	in  *input
+	// rec is nil if the record is only to be moved into the input's buffer.
+	rec *record.Record
+}
+
+// Any reports whether there is something to do.
+func (w Work) Any() bool { return w.due.Job != nil || w.in != nil }
+
+// Next returns what to do next. Dry means that it is not for want of a fetch if there is nothing.
+func (p *Processor) Next(ctx context.Context) (next Work, dry bool, err error) {
+	if err := p.fillAll(ctx); err != nil {
+		return next, false, err
+	}
+	step, i := p.merge.Next()
+	upcoming := int64(frontier.Unset)
+	if i >= 0 {
+		next.in = p.inputs[i]
+	}
+	if step == frontier.Take {
+		next.rec, upcoming = &next.in.head, next.in.Stamp
+		if next.in.buffer != nil {
+			if next.rec, _, err = next.in.buffer.peek(); err != nil {
+				return Work{}, false, err
+			}
+			upcoming = next.rec.Time
+		}
+		if next.in.code.Aside || !p.scope.Plausible(upcoming) {
+			upcoming = frontier.Unset
+		}
+	}
+	if p.HasJobs() {
+		next.due, err = p.dueJob(next.in != nil, upcoming)
+	}
+	return next, step == frontier.Rest, err
+}
+
+// A Tally counts what has been done.
+type Tally struct{ Records, Bad, Jobs, Late int64 }
+
+// Do does one piece of work, which takes effect whole or not at all. After an error it is still to be done.
+func (p *Processor) Do(ctx context.Context, next Work) (err error) {
+	var bad bool
+	switch {
+	case next.due.Job != nil:
+		bad, err = p.fire(ctx, next.due)
+	case next.rec == nil:
+		return p.receive(next.in)
+	case next.rec.Offset == next.in.Skip:
+		bad = true
+	default:
+		if next.in.gathered--; next.in.gathered <= 0 {
+			p.gather(next.in)
+		}
+		if p.code.Lanes > 1 && !p.Careful {
+			p.rehearse(ctx, next.in)
+		}
+		bad, err = p.process(ctx, next.in, next.rec)
+	}
+	return p.conclude(next, bad, err)
+}
+
+// conclude moves past work that has been done or passed over.
+func (p *Processor) conclude(done Work, bad bool, err error) error {
+	if err != nil {
+		if bad && done.due.Job == nil && done.in.buffer != nil {
+			done.in.Stuck = done.rec.Offset
+		}
 		return err
 	}
-	starts, startErr := r.shared.Kafka.Starts(ctx, in.partition)
-	if startErr != nil {
-		return errors.Join(err, startErr)
+	at := int64(frontier.Unset)
+	if bad {
+		p.tally.Bad++
+	} else if done.due.Job == nil {
+		at = done.rec.Time
 	}
-	at, start := in.data.Position(), starts[in.partition]
-	if at < start {
-		return manifest.Deleted(in.partition, at, start)
+	if done.due.Job != nil {
+		p.tally.Jobs++
+		return nil
 	}
-	return fault.Haltf("the offset in %v, %d, is past the partition's end, so the log was truncated: run `wadi accept-loss --topic %s` to go on from its end",
-		in.partition, at, in.partition.Topic)
+	p.tally.Records++
+	in := done.in
+	if done.rec.Offset == in.Skip {
+		in.Skip = frontier.Unset
+	}
+	if in.buffer != nil {
+		in.BufferedFrom, err = in.buffer.pop()
+	} else {
+		p.pass(in, at)
+	}
+	p.merge.Took(in.index, at)
+	return err
+}
+
+// receive moves an input's head into its buffer. One whose time will be refused goes with the record before.
+func (p *Processor) receive(in *input) error {
+	turn, err := in.buffer.add(&in.head, in.data.Producer(), max(0, in.Stamp))
+	if err == nil {
+		in.BufferedFrom = min(in.BufferedFrom, turn)
+		p.pass(in, in.Stamp)
+	}
+	return err
+}
+
+// pass moves an input past its head.
+func (p *Processor) pass(in *input, at int64) {
+	in.held, in.Offset, in.Head, in.Stamp = false, in.data.Position(), frontier.Unfetched, frontier.Unset
+	p.merge.Read(in.index, in.head.Offset, at)
+}
+
+// upcoming yields an input's next records, as far as they are at hand. The first is about to be taken.
+func (in *input) upcoming(yield func(*record.Record) bool) {
+	if in.buffer != nil {
+		in.buffer.records(yield)
+		return
+	}
+	if !yield(&in.head) {
+		return
+	}
+	for rest, next := in.data.Fork(), new(record.Record); rest.Next(next) && yield(next); {
+		continue
+	}
+}
+
+// gather lets the state read ahead of an input.
+func (p *Processor) gather(in *input) {
+	in.gathered = p.state.Gather(in.index, func(yield func([]byte) bool) {
+		in.upcoming(func(rec *record.Record) bool { return yield(rec.Key) })
+	})
+	p.cramped = p.cramped || in.gathered == 0
+}
+
+// backlog returns how many offsets are known to be waiting.
+func (p *Processor) backlog() (offsets int64) {
+	for _, in := range p.inputs {
+		offsets += in.status.Stable - in.data.Position()
+	}
+	return offsets
 }

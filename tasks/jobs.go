@@ -3,66 +3,11 @@ package tasks
 import (
 	"context"
 	"fmt"
-	"math"
 
-	"github.com/wadi-streams/wadi/internal/kafka"
+	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/record"
 )
-
-// Resume sets the clocks from what was committed with the inputs' offsets.
-func (p *Processor) Resume(committed []kafka.Progress) {
-	t, committed := &p.scope.Time, kafka.Current(committed)
-	t.Stream, t.Late, t.Readings = program.Unset, 0, t.Readings[:0]
-	for _, progress := range committed {
-		t.Stream = max(t.Stream, progress.Time)
-	}
-	for _, clock := range t.Clocks {
-		reading, found := int64(program.Unset), false
-		for _, progress := range committed {
-			if mark, marked := progress.Marks[clock.Mark]; marked && (!found || mark > reading) {
-				reading, found = mark, true
-			}
-		}
-		if !found && clock.FollowsStream {
-			reading = t.Stream
-		}
-		t.Readings = append(t.Readings, reading)
-	}
-	t.Keep()
-}
-
-// Marks returns what to commit with the offsets: the clocks, and when the task must next be woken.
-func (p *Processor) Marks() map[string]int64 {
-	if len(p.scope.Clocks) == 0 && !p.HasJobs() {
-		return nil
-	}
-	marks := map[string]int64{}
-	for i, clock := range p.scope.Clocks {
-		marks[clock.Mark] = p.scope.Readings[i]
-	}
-	if p.HasJobs() {
-		marks[p.wakeMark] = p.NextWake()
-	}
-	return marks
-}
-
-// TakeLate returns how many late records there have been since it was last called.
-func (p *Processor) TakeLate() (late int64) {
-	late, p.scope.Late = p.scope.Late, 0
-	p.scope.Keep()
-	return late
-}
-
-// TimeOf returns the time by which a record is ordered among those of other inputs.
-func (p *Processor) TimeOf(ctx context.Context, input int, rec *record.Record) int64 {
-	if find := p.code.Inputs[input].Time; find != nil {
-		if at, ok := find(ctx, p.sources[input].Topic, rec); ok {
-			return at
-		}
-	}
-	return rec.Time
-}
 
 // HasJobs reports whether the stage has work that time brings.
 func (p *Processor) HasJobs() bool { return len(p.code.Jobs) > 0 }
@@ -74,94 +19,153 @@ type Due struct {
 	at, now int64
 }
 
-// NoWall is a wall clock by which nothing is due.
-const NoWall = math.MinInt64
-
-// each asks the jobs of some paces when they are due.
-func (p *Processor) each(first, last program.Pace, visit func(job *program.Job, at int64) (more bool)) error {
+// dueJob returns the job to run before the next record, which has the upcoming time. No result depends on tidying,
+// or on how soon a capped clock moves. So they wait for a review, a new frontier, or a moment with no record.
+func (p *Processor) dueJob(busy bool, upcoming int64) (due Due, err error) {
+	if p.merge.Moved() || !busy {
+		p.tidied = false
+	}
+	stream, wall := p.scope.Stream, p.merge.Answer()
 	for _, job := range p.code.Jobs {
-		if job.Pace < first || job.Pace > last {
+		if due.Job != nil && job.Pace != due.Pace {
+			break
+		}
+		until, now := stream, stream
+		switch job.Pace {
+		case program.Owed:
+			until = program.Never - 1
+		case program.OnEvent:
+			until = max(stream, upcoming) - 1
+		case program.OnFrontier, program.Tidying:
+			if p.tidied {
+				continue
+			}
+		case program.OnWall:
+			if until, now = wall, wall; wall == frontier.Unset {
+				continue
+			}
+		case program.OnCommit:
 			continue
 		}
-		at, err := job.Due(p.scope.Between())
-		if err != nil || (at != program.Never && !visit(job, at)) {
-			return err
+		at, need, err := p.ask(job)
+		if err != nil {
+			return Due{}, err
+		}
+		if at > until || need != program.Never || (due.Job != nil && at >= due.at) {
+			continue
+		}
+		// Timers of several sets go in order of their deadlines, and other jobs in the stage's order.
+		due = Due{job, at, now}
+		if job.Pace != program.OnWall && job.Pace != program.OnEvent {
+			break
 		}
 	}
-	return nil
+	if due.Job == nil {
+		p.tidied = true
+		if wall != frontier.Unset {
+			p.merge.Answered()
+		}
+	}
+	return due, nil
 }
 
-// NextJob returns the job to run before any more records: one that stream time
-// has made due, or else the one that is the longest overdue at the given wall-clock time.
-// No result depends on tidying, so it can wait until there is enough of it to do at once.
-func (p *Processor) NextJob(wall int64, tidy bool) (due Due, err error) {
-	last := program.OnStream
-	if tidy {
-		last = program.Tidying
+// ask returns when a job is due. If it follows the wall clock but would move event time
+// past what earlier stages may still send, it also returns the event time that it waits for.
+func (p *Processor) ask(job *program.Job) (at, need int64, err error) {
+	at, err = job.Due(p.scope.Between())
+	if job.Pace != program.OnWall || job.Needs == nil || at == program.Never || err != nil {
+		return at, program.Never, err
 	}
-	err = p.each(program.Owed, last, func(job *program.Job, at int64) bool {
-		if job.Pace == program.Owed || at <= p.scope.Stream {
-			due = Due{job, at, p.scope.Stream}
-		}
-		return due.Job == nil
-	})
-	if err != nil || due.Job != nil || wall == NoWall {
-		return due, err
+	need, err = job.Needs(p.scope.Between())
+	if need <= p.merge.Open(job.Inputs) {
+		need = program.Never
 	}
-	err = p.each(program.OnWall, program.OnWall, func(job *program.Job, at int64) bool {
-		if at <= wall && (due.Job == nil || at < due.at) {
-			due = Due{job, at, wall}
-		}
-		return true
-	})
-	return due, err
+	return at, need, err
 }
+
+// outlook returns when a job next has work, on the wall clock, and what the jobs wait for in other tasks.
+// The time is 0 if one has work now, or program.Never.
+func (p *Processor) outlook(now int64) (wake int64, needs []frontier.Need) {
+	wake = program.Never
+	for _, job := range p.code.Jobs {
+		at, need, err := p.ask(job)
+		if job.Pace == program.OnFrontier && job.Needs != nil && err == nil {
+			need, err = job.Needs(p.scope.Between())
+		}
+		switch {
+		case err != nil:
+			wake = 0 // Whoever then asks for the job will meet the error.
+		case need != program.Never && job.Pace == program.OnFrontier && at == program.Never:
+			needs = append(needs, frontier.Need{Inputs: job.Inputs, At: need})
+		case need != program.Never && job.Pace == program.OnWall && at <= now:
+			needs = append(needs, frontier.Need{Inputs: job.Inputs, At: need, Open: true})
+		case at == program.Never:
+		case job.Pace == program.OnWall:
+			wake = min(wake, max(0, at))
+		case job.Pace == program.Owed, job.Pace == program.OnCommit, at < p.scope.Stream, at == p.scope.Stream && job.Pace != program.OnEvent:
+			wake = 0
+		}
+	}
+	return wake, needs
+}
+
+// Review looks at the clock and at what the task waits for. It returns when to Apply a survey, and how old that may be.
+func (p *Processor) Review(busy bool) (surveyAt, since int64, err error) {
+	p.tidied = false
+	now := p.scope.Now()
+	for _, job := range p.code.Jobs {
+		if job.Pace != program.OnWall {
+			continue
+		}
+		at, need, err := p.ask(job)
+		if err != nil {
+			return 0, 0, err
+		}
+		if at <= now && need == program.Never {
+			p.merge.Ask(now)
+		}
+	}
+	if p.described.Linked() {
+		_, needs := p.outlook(now)
+		p.merge.Review(now, needs)
+	}
+	surveyAt, since = p.merge.NextSurvey(busy)
+	return surveyAt, since, nil
+}
+
+// Eager asks for a survey after every record until the next Resume, so that clocks move although nothing is due.
+func (p *Processor) Eager() { p.merge.Eager = true }
+
+// Apply takes in a survey.
+func (p *Processor) Apply(survey *frontier.Survey) { p.merge.Apply(survey) }
 
 // CommitJob returns a job that has work to do before the open batch is sealed.
-func (p *Processor) CommitJob() (due Due, err error) {
-	err = p.each(program.OnCommit, program.OnCommit, func(job *program.Job, at int64) bool {
-		due = Due{job, at, p.scope.Stream}
-		return false
-	})
-	return due, err
-}
-
-// NextWake returns the wall-clock time at which a job next has work: 0 if one has now, or program.Never.
-func (p *Processor) NextWake() int64 {
-	wake := int64(program.Never)
-	err := p.each(program.Owed, program.OnCommit, func(job *program.Job, at int64) bool {
-		switch job.Pace {
-		case program.OnWall:
-			wake = min(wake, max(0, at))
-		case program.Owed, program.OnCommit:
-			wake = 0
-		default:
-			if at <= p.scope.Stream {
-				wake = 0
-			}
+func (p *Processor) CommitJob() (Work, error) {
+	for _, job := range p.code.Jobs {
+		if job.Pace != program.OnCommit {
+			continue
 		}
-		return true
-	})
-	if err != nil {
-		return 0 // Whoever then asks for the job will meet the error.
+		if at, err := job.Due(p.scope.Between()); at != program.Never || err != nil {
+			return Work{due: Due{job, at, p.scope.Stream}}, err
+		}
 	}
-	return wake
+	return Work{}, nil
 }
 
-// Fire does one piece of a job's work, as Process does one record.
-func (p *Processor) Fire(ctx context.Context, due Due) (bad bool, err error) {
+// fire does one piece of a job's work, as process does one record.
+func (p *Processor) fire(ctx context.Context, due Due) (bad bool, err error) {
 	switch err := p.runJob(ctx, due, program.Mode{}, due.Run); {
 	case err == nil:
 		return false, nil
 	case blameless(err):
 		return false, fmt.Errorf("in %s: %w", due.Name, err)
 	default:
-		return true, p.RejectJob(ctx, due, err)
+		return true, p.rejectJob(ctx, due, err)
 	}
 }
 
 func (p *Processor) runJob(ctx context.Context, due Due, mode program.Mode, run func(*program.Call) error) error {
 	source := p.sources[0]
-	source.Topic = due.Name
+	source.Topic, source.Order, p.scope.Taken = due.Name, 0, program.Unset
 	return p.perform(ctx, &source, &record.Record{Time: due.now, Offset: due.at}, mode, func(call *program.Call, _ *record.Record) error { return run(call) })
 }

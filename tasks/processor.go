@@ -6,20 +6,27 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/wadi-streams/wadi/internal/fault"
+	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/record"
+	"github.com/wadi-streams/wadi/internal/topology"
 	"github.com/wadi-streams/wadi/state"
 )
 
 // A Processor runs one task's handlers into a batch in memory. It knows nothing of brokers.
 type Processor struct {
+	// Careful keeps handlers from running beside each other, for a task that is looking for a fatal record.
+	Careful bool
+
 	code       *program.Stage
+	described  topology.Stage
 	stage      manifest.Stage
 	partition  int32
 	state      *state.State
@@ -28,11 +35,21 @@ type Processor struct {
 	outputs    []*output
 	changelogs []*changelog
 	batch      batch
+	// clocksCopy is set if the stage's clocks are copied to a topic.
+	clocksCopy *output
 	// joins means that state ties the inputs together, so they must place keys alike.
-	joins    bool
-	wakeMark string
-	// ahead holds, by input, what handlers that ran before their turn did.
-	ahead   [][]*rehearsal
+	joins bool
+	// timesHeads means that a record's time is needed before its turn.
+	timesHeads bool
+
+	merge  *frontier.Merge
+	inputs []*input
+	// tally counts the open batch.
+	tally Tally
+	late  lateLog
+	// tidied means that expired entries have been deleted since the last review, and cramped that the state wants one.
+	tidied, cramped bool
+
 	lanes   []*lane
 	inLanes atomic.Bool
 	// turnstile lets one lane at a time into the task's stores.
@@ -43,21 +60,29 @@ type Processor struct {
 func NewProcessor(p *program.Program, stage manifest.Stage, partition int32, st *state.State, now func() int64, log *slog.Logger) *Processor {
 	described, code, _ := p.Stage(stage.Name)
 	processor := &Processor{
-		code: code, stage: stage, partition: partition, state: st,
-		scope: program.Scope{Stage: stage.Name, Log: log, Time: program.Time{Now: now, MaxFuture: code.MaxFuture, Clocks: code.Clocks}},
-		batch: batch{partitioner: record.NewPartitioner(), clock: now}, wakeMark: described.WakeMark(),
+		code: code, described: described, stage: stage, partition: partition, state: st,
+		scope: program.Scope{Stage: stage.Name, Trails: code.Trails, Log: log, Time: program.Time{Now: now, MaxFuture: code.MaxFuture, Clocks: code.Clocks, Capped: code.Capped}},
+		batch: batch{partitioner: record.NewPartitioner(), clock: now},
 		joins: len(stage.Inputs) > 1 && len(stage.Stores) > 0 && stage.Partitions > 1 && !code.AnyPartitioner,
+		timesHeads: len(stage.Inputs) > 1 || slices.ContainsFunc(described.Inputs, func(in topology.Input) bool { return in.Frontier }) ||
+			slices.ContainsFunc(code.Jobs, func(job *program.Job) bool { return job.Pace == program.OnEvent }),
 	}
-	for _, input := range stage.Inputs {
-		processor.sources = append(processor.sources, program.Source{App: p.Topology.App, Topic: input.Topic, TopicID: input.ID.String(), Partition: partition})
+	for i, input := range stage.Inputs {
+		processor.sources = append(processor.sources, program.Source{
+			App: p.Topology.App, Topic: input.Topic, TopicID: input.ID.String(), Partition: partition, Order: described.Inputs[i].Order, Aside: code.Inputs[i].Aside,
+		})
 	}
 	for i, topic := range described.Outputs {
 		out := &output{destination: destination{batch: &processor.batch, topic: topic}, home: partition, unhashed: code.Outputs[i].Unhashed}
 		processor.outputs = append(processor.outputs, out)
 		processor.scope.Outputs = append(processor.scope.Outputs, program.BoundOutput{Declared: code.Outputs[i].Name, Topic: topic, Sink: out})
 	}
+	if described.Closes {
+		processor.clocksCopy = &output{destination: destination{batch: &processor.batch, topic: topology.ClocksTopic(p.Topology.App)}}
+		processor.outputs = append(processor.outputs, processor.clocksCopy)
+	}
 	for i, store := range stage.Stores {
-		log := &changelog{destination{batch: &processor.batch, topic: store.Changelog}, st.Stores[i]}
+		log := &changelog{destination{batch: &processor.batch, topic: store.Changelog}, st.Stores[i], &processor.scope.Time}
 		processor.changelogs = append(processor.changelogs, log)
 		processor.scope.Stores = append(processor.scope.Stores, program.BoundStore{Declared: code.Stores[i], Changelog: store.Changelog, KeyValue: log})
 	}
@@ -89,41 +114,51 @@ func snapshotFolder(p *program.Program, stage manifest.Stage, partition int32) s
 func (p *Processor) Configure(topics kafka.Topics, configs map[string]kafka.Config, memoryBytes int64) {
 	p.batch = batch{partitioner: p.batch.partitioner, clock: p.batch.clock, maxRecordBytes: int(memoryBytes / 8)}
 	p.batch.tick()
-	p.ahead, p.lanes = make([][]*rehearsal, len(p.sources)), nil
+	p.inputs, p.lanes = nil, nil
 	for _, out := range p.outputs {
-		out.configure(configs, len(topics[out.topic].Leaders))
+		out.configure(configs, max(1, len(topics[out.topic].Leaders)))
 	}
 	for _, log := range p.changelogs {
 		log.configure(configs, 1)
 	}
 }
 
+func (p *Processor) changelogOf(store *program.Store) *changelog {
+	return p.changelogs[slices.Index(p.code.Stores, store)]
+}
+
 // errInterrupted means that the lease ran out during a handler.
 var errInterrupted = errors.New("the lease ended before the handler returned")
 
-// Process runs the handler of an input on one record, which takes effect whole
-// or not at all. It reports whether the record was bad and was passed over.
-// After an error the record is still to be done.
-func (p *Processor) Process(ctx context.Context, input int, rec *record.Record) (bad bool, err error) {
+// process runs the handler of an input on one record. It reports whether the record was bad.
+func (p *Processor) process(ctx context.Context, in *input, rec *record.Record) (bad bool, err error) {
 	if p.joins && rec.Key != nil {
 		if home := p.batch.partitioner.Partition(rec.Key, int(p.stage.Partitions)); home != int(p.partition) {
 			return false, fault.Haltf("%s has a key that murmur2 puts in partition %d, so it would never meet the same key in the stage's other inputs: repartition the topic through a stage that copies it, or give its producer the murmur2 partitioner; if all inputs share another partitioner, add wadi.AnyPartitioner to the stage",
-				p.name(input, rec), home)
+				p.name(in, rec), home)
 		}
 	}
-	handle := p.code.Inputs[input].Handle
-	if len(p.ahead[input]) > 0 {
-		handle = p.rehearsed(input, rec, handle)
+	handle := in.code.Handle
+	if len(in.ahead) > 0 {
+		handle = p.rehearsed(in, rec, handle)
 	}
 	stamped := rec.Time
-	p.state.Expect(input, rec.Key)
-	if err = p.perform(ctx, &p.sources[input], rec, program.Mode{}, handle); err == nil {
+	if rec.Value == nil && in.code.Time != nil {
+		rec.Time = in.Time // Its Kafka timestamp is on another clock than the topic's records.
+		if in.Time < 0 {
+			rec.Time = max(0, p.scope.Stream)
+		}
+	}
+	p.state.Expect(in.index, rec.Key)
+	p.scope.Taken = in.Time
+	if err = p.perform(ctx, &p.sources[in.index], rec, program.Mode{}, handle); err == nil {
 		return false, nil
 	}
-	if rec.Time = stamped; blameless(err) {
-		return false, fmt.Errorf("at %s: %w", p.name(input, rec), err)
+	rec.Time = stamped
+	if blameless(err) {
+		return false, fmt.Errorf("at %s: %w", p.name(in, rec), err)
 	}
-	return true, p.Reject(input, rec, err)
+	return true, p.rejectRecord(in, rec, err)
 }
 
 // blameless reports whether an error is not the fault of the record or job that met it.
@@ -136,14 +171,10 @@ func (p *Processor) perform(ctx context.Context, source *program.Source, rec *re
 		err = errInterrupted // Even if the handler swallowed it, what it did may be cut short.
 	}
 	if err == nil {
-		p.batch.keep()
-		p.state.Keep()
-		p.scope.Keep()
+		p.keep()
 		return nil
 	}
-	p.batch.undo()
-	p.state.Undo()
-	p.scope.Undo()
+	p.undo()
 	if _, drained := errors.AsType[program.InDrain](err); drained && !mode.Deferred && !blameless(err) {
 		mode.Deferred = true
 		return p.perform(ctx, source, rec, mode, handle)
@@ -151,8 +182,20 @@ func (p *Processor) perform(ctx context.Context, source *program.Source, rec *re
 	return err
 }
 
-func (p *Processor) name(input int, rec *record.Record) string {
-	return fmt.Sprintf("offset %d of %s/%d", rec.Offset, p.sources[input].Topic, p.partition)
+func (p *Processor) keep() {
+	p.batch.keep()
+	p.state.Keep()
+	p.scope.Keep()
+}
+
+func (p *Processor) undo() {
+	p.batch.undo()
+	p.state.Undo()
+	p.scope.Undo()
+}
+
+func (p *Processor) name(in *input, rec *record.Record) string {
+	return fmt.Sprintf("offset %d of %s/%d", rec.Offset, in.Topic, p.partition)
 }
 
 // Size returns about how many bytes the open batch holds.
@@ -163,6 +206,12 @@ func (p *Processor) Size() int { return p.batch.size + p.state.Pending() }
 func (p *Processor) Seal() []kafka.Write {
 	var writes []kafka.Write
 	side := p.batch.side
+	p.copyClocks()
+	for _, in := range p.inputs {
+		if in.buffer != nil {
+			in.buffer.save()
+		}
+	}
 	for _, log := range p.changelogs {
 		writer := &log.writers[side][0]
 		at := log.Drain(writer, log.splitAt)

@@ -3,6 +3,7 @@ package tasks
 import (
 	"bytes"
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -39,22 +40,19 @@ type send struct {
 	record.Record
 }
 
-// Rehearsing reports whether some of an input's rehearsed records have not yet had their turn.
-func (p *Processor) Rehearsing(input int) bool { return len(p.ahead[input]) > 0 }
-
-// Rehearse runs the handlers of an input's next records, each key's in order in
-// a lane of its own, if the stage allows that and the head is not yet rehearsed.
-func (p *Processor) Rehearse(ctx context.Context, input int, head *record.Record, rest *record.Reader) {
-	if p.code.Lanes <= 1 || len(p.ahead[input]) > 0 {
+// rehearse runs the handlers of an input's next records, each key's in order in a lane of its own, unless the first is rehearsed already.
+func (p *Processor) rehearse(ctx context.Context, in *input) {
+	if len(in.ahead) > 0 {
 		return
 	}
-	ahead := []*rehearsal{{Record: *head}}
-	for more := rest.Fork(); len(ahead) < recordsPerLane*p.code.Lanes; {
-		next := &rehearsal{}
-		if !more.Next(&next.Record) {
+	var ahead []*rehearsal
+	for rec := range in.upcoming {
+		// Such a tombstone's time is that of the records before it, which are yet to be taken.
+		if len(ahead) == recordsPerLane*p.code.Lanes || (rec.Value == nil && in.code.Time != nil) {
 			break
 		}
-		ahead = append(ahead, next)
+		next := &rehearsal{Record: *rec}
+		next.Headers, ahead = slices.Clone(rec.Headers), append(ahead, next)
 	}
 	var keys [][]*rehearsal
 	place := map[string]int{}
@@ -65,7 +63,7 @@ func (p *Processor) Rehearse(ctx context.Context, input int, head *record.Record
 		}
 		keys[i] = append(keys[i], next)
 	}
-	if len(keys) == 1 {
+	if len(keys) <= 1 {
 		return
 	}
 	p.inLanes.Store(true)
@@ -80,20 +78,25 @@ func (p *Processor) Rehearse(ctx context.Context, input int, head *record.Record
 		l.maxBytes = p.batch.maxRecordBytes / len(ahead)
 		running.Go(func() {
 			for next := taken.Add(1); next <= int64(len(keys)); next = taken.Add(1) {
-				l.run(ctx, input, keys[next-1])
+				l.run(ctx, in.index, keys[next-1])
 			}
 		})
 	}
 	running.Wait()
-	p.ahead[input] = ahead
+	in.ahead = ahead
 }
 
 type handler = func(*program.Call, *record.Record) error
 
 // rehearsed returns what to run in a record's turn.
-func (p *Processor) rehearsed(input int, rec *record.Record, handle handler) handler {
-	done := p.ahead[input][0]
-	if p.ahead[input] = p.ahead[input][1:]; !done.usable || done.Offset != rec.Offset {
+func (p *Processor) rehearsed(in *input, rec *record.Record, handle handler) handler {
+	done := in.ahead[0]
+	if done.Offset != rec.Offset {
+		in.ahead = nil // An earlier record has come into the buffer.
+		return handle
+	}
+	in.ahead = in.ahead[1:]
+	if !done.usable {
 		return handle
 	}
 	return func(call *program.Call, rec *record.Record) error {

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/program"
@@ -57,8 +58,9 @@ func (r *Replica) CatchUp(ctx context.Context, topics kafka.Topics, end int64, a
 }
 
 // Horizon returns a store's horizon in a task that has committed this progress in its inputs.
-func Horizon(code *program.Stage, store *program.Store, committed []kafka.Progress) int64 {
-	p := &Processor{scope: program.Scope{Time: program.Time{Clocks: code.Clocks}}}
-	p.Resume(committed)
-	return store.Horizon(p.scope.Between())
+func Horizon(p *program.Program, stage string, store *program.Store, committed []kafka.Progress) int64 {
+	described, code, _ := p.Stage(stage)
+	scope := program.Scope{Time: program.Time{Clocks: code.Clocks}}
+	resumeClocks(&scope.Time, code, committed, frontier.Parse(described, committed))
+	return store.Horizon(scope.Between())
 }

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/async"
+	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
-	"github.com/wadi-streams/wadi/internal/record"
 	"github.com/wadi-streams/wadi/state"
 )
 
@@ -28,7 +28,6 @@ type run struct {
 	turn      Turn
 	report    lease.TaskReport
 	hydration state.Hydration
-	inputs    []*input
 	// fetchedAt is a time after the latest records were fetched.
 	fetchedAt time.Time
 
@@ -40,12 +39,13 @@ type run struct {
 	// snapshotted means that upkeep has started its one snapshot.
 	snapshotted bool
 
-	timekeeping
+	// lookAt is when the next survey is due.
+	lookAt int64
+	// failedJob stops the task after the commit before which it failed.
+	failedJob error
 	entered   entered
 	globalsAt time.Time
 
-	// tally counts the open batch.
-	tally
 	sealed   *sealedBatch
 	sealedAt time.Time
 	commits  int
@@ -59,6 +59,13 @@ func (r *run) share(fraction, least, most int) int {
 func (r *run) fetchBytes() int { return r.share(64*len(r.stage.Inputs), 32<<10, 2<<20) }
 func (r *run) batchBytes() int { return r.share(48, 32<<10, 16<<20) >> min(r.slowCommits, 5) }
 
+func (r *run) strideBytes() int64 {
+	return frontier.StrideBytes(r.shared.Program.Topology, r.processor.described, r.shared.DiskBytes, func(name string) int32 {
+		stage, _ := r.turn.Manifest.Stage(name)
+		return stage.Partitions
+	})
+}
+
 func (r *run) attend() {
 	r.attention.Store(true)
 	r.wake.Raise()
@@ -68,15 +75,17 @@ func (r *run) attend() {
 func (r *run) process(ctx context.Context) error {
 	r.processor.Configure(r.turn.Topics, r.turn.configs, r.shared.MemoryBytes)
 	defer r.processor.Configure(r.turn.Topics, nil, 0) // A resting task holds no buffers.
-	r.processor.Resume(r.committed)
-	r.inputs, r.tally, r.timekeeping, r.entered = nil, tally{}, timekeeping{}, r.lastEntered()
+	r.failedJob, r.lookAt, r.entered = nil, frontier.Never, r.lastEntered()
+	var feeds []Feed
 	for i, partition := range r.stage.InputsOf(r.id.Partition) {
-		at := r.committed[i]
-		in := &input{index: i, partition: partition, data: record.NewReader(nil, nil, at.Offset), time: at.Time}
-		in.stream = r.shared.Fetcher.Open(r.turn.Topics[partition.Topic], partition.Index, at.Offset, r.fetchBytes(), func(kafka.Status) { r.wake.Raise() })
-		defer in.stream.Close()
-		r.inputs = append(r.inputs, in)
+		stream := r.shared.Fetcher.Open(r.turn.Topics[partition.Topic], partition.Index, r.committed[i].Offset, r.fetchBytes(), func(kafka.Status) { r.wake.Raise() })
+		defer stream.Close()
+		feeds = append(feeds, feed{r, ctx, i, partition, stream})
 	}
+	if err := r.processor.Resume(r.committed, feeds); err != nil {
+		return err
+	}
+	r.processor.Careful, r.processor.merge.StrideBytes = r.turn.Step > 0, r.strideBytes()
 	r.alarm = time.AfterFunc(dryInterval, r.attend)
 	defer r.alarm.Stop()
 	defer context.AfterFunc(r.turn.Stop, r.attend)()
@@ -98,9 +107,6 @@ func (r *run) process(ctx context.Context) error {
 var errStopped = errors.New("the turn has stopped")
 
 func (r *run) loop(ctx context.Context) error {
-	if err := r.resumeBarrier(ctx); err != nil {
-		return err
-	}
 	if err := r.state.Tend(); err != nil {
 		return err
 	}
@@ -109,29 +115,25 @@ func (r *run) loop(ctx context.Context) error {
 	}
 	r.beforeCommit() // An earlier lease may have left such work.
 	maxBytes := r.batchBytes()
-	for {
-		var next work
-		var dry bool
-		var err error
-		if next.in, dry, err = r.next(ctx); err == nil && r.processor.HasJobs() {
-			next.due, err = r.dueJob(next.in != nil)
-		}
+	for steps := 1; ; steps++ {
+		next, dry, err := r.processor.Next(r.turn.Interrupt)
 		switch {
 		case err != nil:
-		case next.in == nil && next.due.Job == nil:
+		case !next.Any():
 			err = r.wait(ctx, dry)
 		default:
-			if r.setIdle(false); r.turn.Step > 0 {
+			r.setIdle(false)
+			if r.turn.Step > 0 {
 				err = r.step(ctx, next)
 			} else {
-				err = r.do(next)
+				err = r.processor.Do(r.turn.Interrupt, next)
 			}
 			if err == nil && r.processor.Size() >= maxBytes {
 				err = r.seal(ctx)
 			}
 			// What has been rehearsed is finished first, or its effects outside Kafka would repeat at each lease's end.
-			if err == nil && (r.attention.Load() || (r.records+r.jobs)%reviewEvery == 0) && !r.inRehearsed(next) {
-				err = r.review(ctx, false)
+			if err == nil && (r.attention.Load() || r.processor.cramped || steps%reviewEvery == 0) && !next.rehearsing() {
+				_, err = r.review(ctx, false)
 			}
 		}
 		if err != nil {
@@ -140,102 +142,63 @@ func (r *run) loop(ctx context.Context) error {
 	}
 }
 
-// work is a job, if one is due, or else an input's next record.
-type work struct {
-	due Due
-	in  *input
-}
+// rehearsing asks only about the input in hand: another's rehearsed records may have to wait out a whole backlog.
+func (w Work) rehearsing() bool { return w.due.Job == nil && len(w.in.ahead) > 0 }
 
-// inRehearsed asks only about the input in hand: another's rehearsed records may have to wait out a whole backlog.
-func (r *run) inRehearsed(done work) bool {
-	return done.due.Job == nil && r.processor.Rehearsing(done.in.index)
-}
-
-func (r *run) do(next work) (err error) {
-	var bad bool
-	if next.due.Job != nil {
-		bad, err = r.processor.Fire(r.turn.Interrupt, next.due)
-	} else {
-		if next.in.gathered--; next.in.gathered <= 0 {
-			r.gather(next.in)
-		}
-		if r.turn.Step == 0 {
-			r.processor.Rehearse(r.turn.Interrupt, next.in.index, &next.in.head, &next.in.data)
-		}
-		bad, err = r.processor.Process(r.turn.Interrupt, next.in.index, &next.in.head)
-	}
-	if err == nil {
-		r.did(next, bad)
-	}
-	return err
-}
-
-func (r *run) did(done work, bad bool) {
-	if bad {
-		r.bad++
-	}
-	if done.due.Job != nil {
-		r.jobs++
-		return
-	}
-	if r.records, done.in.held = r.records+1, false; !bad {
-		done.in.time = max(done.in.time, done.in.head.Time)
-	}
-}
-
-// review does whatever is due between two records.
-func (r *run) review(ctx context.Context, dry bool) error {
+// review does whatever is due between two records. It reports whether there may now be work where there was none.
+func (r *run) review(ctx context.Context, dry bool) (news bool, err error) {
 	r.attention.Store(false)
-	r.tidied = false
 	if r.turn.Stop.Err() != nil || r.failedJob != nil {
-		return errStopped
+		return false, errStopped
 	}
 	if r.sealed != nil && r.sealed.over.Load() {
 		if err := r.settle(); err != nil {
-			return err
+			return false, err
 		}
 	}
-	if r.state.NeedsTending() {
-		if err := r.flush(ctx); err != nil {
-			return err
-		}
-		if err := r.state.Tend(); err != nil {
-			return err
-		}
-		for _, in := range r.inputs {
-			in.gathered = 0
-		}
+	if err := r.tend(ctx); err != nil {
+		return false, err
 	}
 	if !dry {
 		if err := r.refreshGlobals(ctx); err != nil {
-			return err
+			return false, err
 		}
 	}
-	if err := r.watchClock(ctx); err != nil {
-		return err
+	if news, err = r.look(ctx, !dry); (news && dry) || err != nil {
+		return news, err // What the survey allows goes into the same commit.
 	}
 	if r.sealed != nil || !r.moved() {
-		r.alarm.Reset(busyInterval)
-		return nil
+		r.ringIn(busyInterval)
+		return news, nil
 	}
 	if left := r.interval(dry) - time.Since(r.sealedAt); left > 0 {
-		r.alarm.Reset(left)
+		r.ringIn(left)
+		return news, nil
+	}
+	return news, r.seal(ctx)
+}
+
+func (r *run) tend(ctx context.Context) error {
+	r.processor.cramped = false
+	if !r.state.NeedsTending() {
 		return nil
 	}
-	return r.seal(ctx)
+	if err := r.flush(ctx); err != nil {
+		return err
+	}
+	for _, in := range r.processor.inputs {
+		in.gathered = 0
+	}
+	return r.state.Tend()
 }
 
 // interval returns the time between commits. Larger batches write fewer changelog
 // records, and add little to the wait of records that are deep in a backlog.
 func (r *run) interval(dry bool) time.Duration {
-	var backlog int64
-	for _, in := range r.inputs {
-		backlog += in.status.Stable - in.data.Position()
-	}
 	switch {
 	case dry:
 		return dryInterval
-	case backlog > 4*r.records:
+	case r.processor.backlog() > 4*r.processor.tally.Records:
 		return backlogInterval
 	}
 	return busyInterval
@@ -243,14 +206,14 @@ func (r *run) interval(dry bool) time.Duration {
 
 // wait returns when there may be a record to take.
 func (r *run) wait(ctx context.Context, dry bool) error {
+	if news, err := r.review(ctx, dry); news || err != nil {
+		return err
+	}
 	gather := dry && r.turn.Gather > 0
 	if gather {
 		if err := r.flush(ctx); err != nil {
 			return err
 		}
-	}
-	if err := r.review(ctx, dry); err != nil {
-		return err
 	}
 	done := dry && r.sealed == nil && !r.moved()
 	upkeep := r.turn.Role == lease.Upkeep
@@ -263,9 +226,10 @@ func (r *run) wait(ctx context.Context, dry bool) error {
 	// Records are still taken while an upload or upkeep holds the lease open.
 	if done && (r.state.Uploading() || (upkeep && r.state.Working()) || r.awaitsInput()) {
 		done = false
-		r.alarm.Reset(dryInterval)
+		r.ringIn(dryInterval)
 	}
-	if r.setIdle(done); !done || !gather {
+	r.setIdle(done)
+	if !done || !gather {
 		<-r.wake
 		return r.refreshGlobals(ctx)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/wadi-streams/wadi/internal/fault"
+	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/program"
@@ -25,7 +26,9 @@ type Shared struct {
 	Manifest    *manifest.Topic
 	Host        *state.Host
 	Compressor  kgo.Compressor
+	Surveyor    *frontier.Surveyor
 	MemoryBytes int64
+	DiskBytes   int64
 	Log         *slog.Logger
 
 	configs   map[string]kafka.Config
@@ -47,8 +50,8 @@ type Footing struct {
 // configLife is how long a change to a topic's limits may go unseen.
 const configLife = 30 * time.Second
 
-// Survey reads the footing of a lease. It fails if the manifest does not admit this function.
-func (s *Shared) Survey(ctx context.Context) (f Footing, err error) {
+// Inspect reads the footing of a lease. It fails if the manifest does not admit this function.
+func (s *Shared) Inspect(ctx context.Context) (f Footing, err error) {
 	if f.Manifest, err = s.Manifest.Read(ctx); err != nil {
 		return f, err
 	}

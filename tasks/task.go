@@ -100,7 +100,7 @@ func (t *Task) Run(ctx context.Context, turn Turn) (lease.TaskReport, error) {
 		for _, progress := range t.committed {
 			r.report.Offsets = append(r.report.Offsets, progress.Offset)
 		}
-		r.report.WakeIn = r.wakeIn()
+		r.reportWaits()
 	}
 	r.report.Base, r.report.Replayed = r.hydration.Base, r.hydration.Replayed
 	r.report.SnapshotAt = t.state.SnapshotTaken()

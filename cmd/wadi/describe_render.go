@@ -21,7 +21,7 @@ func asText(app topology.Topology) string {
 	for _, stage := range app.Stages {
 		fmt.Fprintf(&text, "\nstage %s\n", stage.Name)
 		for _, input := range stage.Inputs {
-			list("input", noted(input.Topic, repartitionNote(app, input.Topic), startNote(input.Start)))
+			list("input", noted(input.Topic, repartitionNote(app, input.Topic), startNote(input.Start), timingNote(input.Timing)))
 		}
 		list("global", stage.Globals...)
 		list("operator", stage.Steps...)
@@ -55,6 +55,20 @@ func repartitionNote(app topology.Topology, topic string) string {
 		return fmt.Sprintf("repartition, partitions: %d", partitions)
 	}
 	return "repartition"
+}
+
+func timingNote(timing topology.Timing) string {
+	var notes []string
+	if timing.Frontier {
+		notes = append(notes, "frontier")
+	}
+	if timing.Order > 0 {
+		notes = append(notes, "in order of time")
+	}
+	if timing.Exempt != "" {
+		notes = append(notes, "no frontier where "+timing.Exempt)
+	}
+	return strings.Join(notes, ", ")
 }
 
 func startNote(start int64) string {

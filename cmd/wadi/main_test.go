@@ -108,6 +108,7 @@ func TestALargeAppsStatusFitsAScreen(t *testing.T) {
 	}
 	set := func(i int, task status.Task) { task.TaskID = app.Tasks[i].TaskID; app.Tasks[i] = task }
 	set(1, status.Task{Phase: status.Running, Lag: 120_000, Held: 5, Rate: 8200, WakeAt: now.Add(90 * time.Minute),
+		EventTime: time.Date(2026, 3, 1, 9, 30, 0, 0, time.UTC), TimeLag: 5400, HeldBy: &topology.TaskID{Stage: "split", Partition: 2},
 		Tally: status.Tally{StateBytes: 41e6, SnapshotAt: now.Add(-3 * time.Minute), Late: 4, Bad: 1}})
 	set(2, status.Task{Phase: status.Hydrating, Lag: 9, Hydration: &status.Hydration{Base: "snapshot", At: 3000, End: 4000}})
 	for _, i := range []int{3, 4} {
@@ -116,11 +117,11 @@ func TestALargeAppsStatusFitsAScreen(t *testing.T) {
 	want := fmt.Sprintf(`spending, on AWS in eu-west-1: 2 halted, 1 hydrating, 196 idle, 1 running. Lag 120,009, rate 8,200/s.
 Coordinators: 1 active, 1 standing by. Leases out: 2.
 
-TASK     PHASE          LAG              RATE     STATE  SNAPSHOT  WAKES     LATE  BAD
-watch/1  running        120,000 +5 held  8,200/s  41 MB  3m0s ago  in 1h30m  4     1
-watch/2  hydrating 75%%  9                -        -      -         -         -     -
-watch/3  halted         0                -        -      -         -         -     -
-watch/4  halted         0                -        -      -         -         -     -
+TASK     PHASE          LAG              RATE     EVENT TIME                                             STATE  SNAPSHOT  WAKES     LATE  BAD
+watch/1  running        120,000 +5 held  8,200/s  2026-03-01T09:30:00Z, 5,400 s behind, held by split/2  41 MB  3m0s ago  in 1h30m  4     1
+watch/2  hydrating 75%%  9                -        -                                                      -      -         -         -     -
+watch/3  halted         0                -        -                                                      -      -         -         -     -
+watch/4  halted         0                -        -                                                      -      -         -         -     -
 
 196 idle tasks are not listed: add --all to see them.
 

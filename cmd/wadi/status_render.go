@@ -31,7 +31,7 @@ func (t *target) renderStatus(app status.App, all bool) string {
 	}
 	if len(listed) > 0 {
 		table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, "\nTASK\tPHASE\tLAG\tRATE\tSTATE\tSNAPSHOT\tWAKES\tLATE\tBAD")
+		fmt.Fprintln(table, "\nTASK\tPHASE\tLAG\tRATE\tEVENT TIME\tSTATE\tSNAPSHOT\tWAKES\tLATE\tBAD")
 		for _, task := range listed {
 			fmt.Fprintln(table, strings.Join(rowOf(task, app), "\t"))
 		}
@@ -90,11 +90,20 @@ func rowOf(task status.Task, app status.App) []string {
 	}
 	return []string{
 		task.String(), phase, unless(app.Unmeasured != "", lag), unless(task.Rate == 0, perSecond(task.Rate)),
+		unless(task.EventTime.IsZero(), eventTimeOf(task)),
 		unless(task.StateBytes <= 0, humanize.Bytes(uint64(max(0, task.StateBytes)))),
 		unless(task.SnapshotAt.IsZero(), span(app.At.Sub(task.SnapshotAt))+" ago"),
 		unless(task.WakeAt.IsZero(), due(task.WakeAt, app.At)),
 		unless(task.Late == 0, humanize.Comma(task.Late)), unless(task.Bad == 0, humanize.Comma(task.Bad)),
 	}
+}
+
+func eventTimeOf(task status.Task) string {
+	text := fmt.Sprintf("%s, %s s behind", task.EventTime.UTC().Format(time.RFC3339), humanize.Comma(int64(task.TimeLag)))
+	if task.HeldBy != nil {
+		text += ", held by " + task.HeldBy.String()
+	}
+	return text
 }
 
 func perSecond(rate float64) string {

@@ -121,7 +121,7 @@ func usesOf(app topology.Topology, current manifest.Manifest) (uses []use) {
 	for _, topic := range current.Topics(app) {
 		own := slices.Contains(changelogs, topic)
 		replayed := own || slices.Contains(app.Globals(), topic)
-		all[topic] = use{topic, replayed || slices.Contains(app.Inputs(), topic), own || slices.Contains(app.Outputs(), topic), replayed}
+		all[topic] = use{topic, replayed || slices.Contains(app.Inputs(), topic), own || slices.Contains(append(app.Outputs(), app.ClocksTopics()...), topic), replayed}
 	}
 	for _, topic := range slices.Sorted(maps.Keys(all)) {
 		uses = append(uses, all[topic])

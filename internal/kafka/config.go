@@ -15,6 +15,8 @@ type Config struct {
 	Compacts, Deletes bool
 	// MaxAgeMs and MaxAheadMs bound a record's timestamp around the broker's clock.
 	MaxAgeMs, MaxAheadMs int64
+	// Restamps means that the broker puts its own time in place of a record's.
+	Restamps bool
 	// Expires means that retention.ms deletes records, if Deletes is set.
 	Expires bool
 	// Tombstones is delete.retention.ms.
@@ -40,6 +42,7 @@ func configOf(values map[string]string) Config {
 		MaxBatchBytes: int(number("max.message.bytes", 1048588)),
 		Compacts:      strings.Contains(values["cleanup.policy"], "compact"),
 		Deletes:       strings.Contains(values["cleanup.policy"], "delete"),
+		Restamps:      values["message.timestamp.type"] == "LogAppendTime",
 		Expires:       number("retention.ms", -1) >= 0,
 		MaxAgeMs:      min(skew, number("message.timestamp.before.max.ms", forever)),
 		MaxAheadMs:    min(skew, number("message.timestamp.after.max.ms", forever)),
@@ -47,7 +50,7 @@ func configOf(values map[string]string) Config {
 		MinInSync:     int(number("min.insync.replicas", 1)),
 		Unclean:       values["unclean.leader.election.enable"] == "true",
 	}
-	if values["message.timestamp.type"] == "LogAppendTime" {
+	if config.Restamps {
 		config.MaxAgeMs, config.MaxAheadMs = forever, forever
 	}
 	return config

@@ -4,17 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/wadi-streams/wadi/internal/fault"
 )
 
-// Create creates a topic, unless it exists, and waits until the cluster describes it.
+// Create creates a topic that keeps its records' timestamps, unless it exists, and waits until the cluster describes it.
 func (c *Client) Create(ctx context.Context, name string, partitions int32, config map[string]*string) error {
 	const clusterDefault = -1
+	settings := map[string]*string{"message.timestamp.type": new("CreateTime")}
+	maps.Copy(settings, config)
 	_, err := retry(ctx, func() (Topic, error) {
-		_, err := c.Admin.CreateTopic(ctx, partitions, clusterDefault, config, name)
+		_, err := c.Admin.CreateTopic(ctx, partitions, clusterDefault, settings, name)
 		if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
 			return Topic{}, err
 		}

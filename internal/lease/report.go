@@ -56,6 +56,9 @@ type TaskReport struct {
 	Jobs int64 `json:"jobs,omitempty"`
 	// WakeIn, if set, is how long until the task has such work again.
 	WakeIn *time.Duration `json:"wakeInNs,omitempty"`
+	// Waits means that it has work that waits for other tasks. Paused holds the inputs whose lag is such work.
+	Waits  bool  `json:"waits,omitempty"`
+	Paused []int `json:"paused,omitempty"`
 
 	// Base is what the task's state started from: warm, snapshot or changelog.
 	Base string `json:"base,omitempty"`

@@ -5,6 +5,7 @@ package manifest
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -49,6 +50,8 @@ type Stage struct {
 	Stores     []Store `json:"stores,omitempty"`
 	// Globals holds the topics of its global tables as they are now. A task reads a changed one afresh.
 	Globals []Position `json:"globals,omitempty"`
+	// Closes means that its tasks copy their clocks to the clocks topic.
+	Closes bool `json:"closes,omitempty"`
 }
 
 // Input is a topic in which the group's offsets mean something.
@@ -70,6 +73,9 @@ type Store struct {
 	Changelog string        `json:"changelog"`
 	ID        kafka.TopicID `json:"id"`
 }
+
+// ClocksKey returns the key, in the clocks topic, of the task that has this partition of the store.
+func (s Store) ClocksKey(partition int32) []byte { return fmt.Appendf(nil, "%v/%d", s.ID, partition) }
 
 // Parse decodes a manifest.
 func Parse(data []byte) (m Manifest, err error) {
@@ -181,7 +187,7 @@ func (m Manifest) Changelog(app, store string) string {
 
 // Topics returns every topic that the topology touches under this manifest.
 func (m Manifest) Topics(t topology.Topology) []string {
-	return slices.Concat(t.Topics(), m.Changelogs(t))
+	return slices.Concat(t.Topics(), m.Changelogs(t), t.ClocksTopics())
 }
 
 // Changelogs returns the topics of the topology's stores under this manifest.

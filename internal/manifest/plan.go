@@ -131,7 +131,7 @@ func (p *Plan) enter(old Manifest, t topology.Topology, stage topology.Stage, cl
 	if err = cmp.Or(repartitionsFit(t, stage, cluster.Topics), err); err != nil {
 		return Stage{}, err
 	}
-	entry := Stage{Name: stage.Name, Partitions: n}
+	entry := Stage{Name: stage.Name, Partitions: n, Closes: stage.Closes}
 	start := map[kafka.Partition]int64{}
 	for _, input := range stage.Inputs {
 		position, known := old.Position(input.Topic)
@@ -170,7 +170,7 @@ func (p *Plan) enter(old Manifest, t topology.Topology, stage topology.Stage, cl
 				create = append(create, recorded.Changelog)
 				continue
 			}
-			if err := takeOver(old, recorded, entry.Inputs, n, cluster); err != nil {
+			if err := cmp.Or(takeOver(old, recorded, entry.Inputs, n, cluster), hasNoVersions(store, recorded, cluster)); err != nil {
 				return Stage{}, err
 			}
 			recorded.ID = cluster.Topics[recorded.Changelog].ID
@@ -180,7 +180,15 @@ func (p *Plan) enter(old Manifest, t topology.Topology, stage topology.Stage, cl
 	if err := entry.Check(stage.Outputs, cluster.Topics); err != nil {
 		return Stage{}, err
 	}
-	if err := keepTheirState(entry.Stores, cluster); err != nil {
+	kept := entry.Stores
+	if clocks := topology.ClocksTopic(t.App); stage.Closes {
+		if _, exists := cluster.Topics[clocks]; exists {
+			kept = append(slices.Clip(kept), Store{Changelog: clocks})
+		} else {
+			p.Create[clocks] = 1
+		}
+	}
+	if err := cmp.Or(keepTheirState(kept, cluster), keepTheirTimes(stage, entry.Stores, cluster)); err != nil {
 		return Stage{}, err
 	}
 

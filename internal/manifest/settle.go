@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
@@ -163,8 +164,8 @@ func (t *Topic) survey(ctx context.Context, current Manifest, app topology.Topol
 			}
 		}
 	}
-	for name := range app.Repartitions {
-		if _, exists := cluster.Topics[name]; exists {
+	for _, name := range slices.Concat(slices.Collect(maps.Keys(app.Repartitions)), app.TimedTopics(), app.ClocksTopics()) {
+		if _, exists := cluster.Topics[name]; exists && !slices.Contains(internal, name) {
 			internal = append(internal, name)
 		}
 	}

@@ -35,6 +35,9 @@ func orphans(old Manifest, t topology.Topology) error {
 		for _, store := range was.Stores {
 			now, kept := owners[store.Name]
 			switch {
+			case !kept && topology.IsBuffer(store.Name):
+				found = append(found, fault.Haltf("this deploy has no store %q, in which records wait for their turn: to keep it, give the stage that reads them wadi.InOrder; or deploy the earlier code, stop the app's input until `wadi scan %s` shows nothing, deploy this again and run `wadi drop store %s`",
+					store.Name, store.Name, store.Name))
 			case !kept:
 				found = append(found, fault.Haltf("this deploy has no store %q, which holds state: if it was renamed, run `wadi adopt store %s %s`; if it is not wanted, run `wadi drop store %s`; or deploy code that has it",
 					store.Name, store.Name, newName, store.Name))
@@ -60,6 +63,38 @@ func keepTheirState(stores []Store, cluster Cluster) error {
 	}
 	return fault.Haltf("a changelog must have cleanup.policy=compact and nothing else, or Kafka will delete live state: run `kafka-configs.sh --bootstrap-server BROKER --alter --add-config cleanup.policy=compact --topic TOPIC` for %s",
 		strings.Join(unsafe, " and "))
+}
+
+// keepTheirTimes names the topics in which the broker would put its own clock in place of the event times that a stage relies on.
+func keepTheirTimes(stage topology.Stage, stores []Store, cluster Cluster) error {
+	var timed []string
+	for _, input := range stage.Inputs {
+		if input.Frontier {
+			timed = append(timed, input.Topic)
+		}
+	}
+	for _, store := range stores {
+		i := slices.IndexFunc(stage.Stores, func(s topology.Store) bool { return s.Name == store.Name })
+		if stage.Stores[i].Layout.ReadsTimestamps() {
+			timed = append(timed, store.Changelog)
+		}
+	}
+	if timed = slices.DeleteFunc(timed, func(topic string) bool { return !cluster.Configs[topic].Restamps }); len(timed) == 0 {
+		return nil
+	}
+	return fault.Haltf("stage %q keeps event times in Kafka's timestamps, which message.timestamp.type=LogAppendTime replaces: run `kafka-configs.sh --bootstrap-server BROKER --alter --add-config message.timestamp.type=CreateTime --topic TOPIC` for %s",
+		stage.Name, strings.Join(timed, " and "))
+}
+
+// hasNoVersions refuses the changelog of a versioned store of Kafka Streams, whose history lies in records that replay would pass over.
+func hasNoVersions(described topology.Store, store Store, cluster Cluster) error {
+	for _, partition := range kafka.Partitions(store.Changelog, int32(len(cluster.Topics[store.Changelog].Leaders))) {
+		if described.Versioned && cluster.Written[partition] {
+			return fault.Haltf("store %q is versioned, and Wadi cannot take over the earlier versions in topic %q: delete that topic, and move the group's offsets in the table's own topic to its start with Kafka's consumer-groups tool, so that the table is built again",
+				store.Name, store.Changelog)
+		}
+	}
+	return nil
 }
 
 // takeOver checks a changelog that someone else created.

@@ -48,6 +48,8 @@ type Period struct {
 	From, To int64
 	// ToEnd means that hardly any entry is ordered after To, so that a store may as well read on.
 	ToEnd bool
+	// Limit, if set, is the most entries that are wanted.
+	Limit int
 }
 
 // Cursor walks a store in key order.

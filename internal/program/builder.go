@@ -1,7 +1,6 @@
 package program
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -20,30 +19,38 @@ type Builder struct {
 	Described topology.Stage
 	Code      Stage
 	Mistakes  []error
+	Needs
+
+	// The parts being added are those of an operator, if that is set, or else of a handler.
+	operator *Origin
+	handler  *handler
+	handlers []*handler
 }
 
-const (
-	defaultMaxFuture = time.Hour
-	// maxMarkBytes is what a broker's 4,096 characters of offset metadata hold, less room for a task's own marks.
-	maxMarkBytes = 4096/4*3 - 512
-)
+// Needs is what in a stage depends on event time. The whole app must be known to meet it.
+type Needs struct {
+	EventClocks []*EventClock
+	Orders      []*Order
+	// Counted holds the records of windows and joins. They may come in any order, but if they are updates, each one counts.
+	Counted []Origin
+	// Sends holds the origin of each output, by its name in the code.
+	Sends map[string]Origin
+	// streamTime, if set, is the order of the handlers that use stream time.
+	streamTime *Order
+}
+
+const defaultMaxFuture = time.Hour
 
 // Build returns the stage that the parts make.
 func Build(name string, parts []Part) *Builder {
-	b := &Builder{Described: topology.Stage{Name: name}}
+	own := &handler{}
+	b := &Builder{Described: topology.Stage{Name: name}, Needs: Needs{Sends: map[string]Origin{}}, handler: own, handlers: []*handler{own}}
 	b.Add(parts...)
-	slices.SortStableFunc(b.Code.Jobs, func(x, y *Job) int { return cmp.Compare(x.Pace, y.Pace) })
-	size := 0
-	for _, clock := range b.Code.Clocks {
-		size += 4 + len(clock.Mark) + 8
-		if clock.FollowsStream {
-			b.FollowStreamTime()
-		}
+	for _, input := range b.Code.Inputs {
+		own.origin.Inputs = append(own.origin.Inputs, input.Topic.Name)
 	}
-	if size > maxMarkBytes {
-		b.Mistake("the clocks of its windows, joins and punctuations take %d bytes, and Kafka's offset metadata has room for %d: shorten their names, or move some to another stage", size, maxMarkBytes)
-	}
-	if dead := b.Code.DeadLetters; dead != nil && slices.ContainsFunc(b.Described.Inputs, func(in topology.Input) bool { return in.Topic == dead.Name }) {
+	b.concludeHandlers()
+	if dead := b.Code.DeadLetters; dead != nil && slices.Contains(own.origin.Inputs, dead.Name) {
 		b.Mistake("it sends dead letters to its own input %q, where they would fail for ever: give them another topic", dead.Name)
 	}
 	return b
@@ -58,18 +65,27 @@ func (b *Builder) Add(parts ...Part) {
 	}
 }
 
+// ForOperator returns the parts of an operator whose records have the given origin.
+func ForOperator(origin Origin, parts ...Part) Part {
+	return NewPart(func(b *Builder) {
+		b.operator = &origin
+		b.Add(parts...)
+		b.operator = nil
+	})
+}
+
 // Mistake notes something wrong with the stage, with its fix.
 func (b *Builder) Mistake(format string, args ...any) {
 	b.Mistakes = append(b.Mistakes, fmt.Errorf("stage %q: %s", b.Described.Name, fmt.Sprintf(format, args...)))
 }
 
-// FollowStreamTime says that results depend on stream time, which one wrong timestamp must not run away with.
-func (b *Builder) FollowStreamTime() {
-	b.Code.MaxFuture = cmp.Or(b.Code.MaxFuture, defaultMaxFuture.Milliseconds())
-}
-
 // AddOutput declares a topic, once.
 func (b *Builder) AddOutput(topic *Topic) {
+	if b.operator != nil {
+		b.Sends[topic.Name] = b.Sends[topic.Name].And(*b.operator)
+	} else {
+		b.handler.outputs = append(b.handler.outputs, topic.Name)
+	}
 	if !slices.Contains(b.Described.Outputs, topic.Name) {
 		b.Described.Outputs, b.Code.Outputs = append(b.Described.Outputs, topic.Name), append(b.Code.Outputs, topic)
 	}
@@ -84,6 +100,9 @@ func (b *Builder) AddGlobal(topic *Topic) {
 
 // AddStore declares a store, and reports whether it is new to the stage.
 func (b *Builder) AddStore(store *Store) bool {
+	if b.operator == nil {
+		b.handler.stores = append(b.handler.stores, store)
+	}
 	if slices.Contains(b.Code.Stores, store) {
 		return false
 	}
@@ -101,15 +120,28 @@ func (b *Builder) AddClocks(clocks ...*Clock) {
 	}
 }
 
+// AddEventClock declares an operator's clock.
+func (b *Builder) AddEventClock(clock *EventClock) {
+	b.AddClocks(clock.Clock)
+	b.EventClocks = append(b.EventClocks, clock)
+}
+
 // AddJob declares a job.
 func (b *Builder) AddJob(job *Job) {
 	if slices.Contains(b.Described.Jobs, job.Name) {
 		b.Mistake("it has %s twice: keep one, or rename one", job.Name)
 	}
-	if job.Pace == OnStream || job.Pace == Tidying {
-		b.FollowStreamTime()
-	}
 	b.Described.Jobs, b.Code.Jobs = append(b.Described.Jobs, job.Name), append(b.Code.Jobs, job)
+}
+
+// Places returns where an origin's inputs are among the stage's. They are declared before the operators that they lead to.
+func (b *Builder) Places(origin Origin) (places []int) {
+	for i, input := range b.Code.Inputs {
+		if slices.Contains(origin.Inputs, input.Topic.Name) {
+			places = append(places, i)
+		}
+	}
+	return places
 }
 
 // Millis checks a length of time, which Kafka keeps in whole milliseconds.

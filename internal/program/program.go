@@ -26,9 +26,16 @@ type Stage struct {
 	Clocks  []*Clock
 	// Jobs are in the order in which they run when several are due.
 	Jobs []*Job
+	// Holds runs parallel to the flows, and has what can hold back the records of each.
+	Holds [][]*Hold
+	// Capped holds the clocks that follow the frontier, and Trails the tables that are read from further round a loop.
+	Capped []*EventClock
+	Trails []Trail
 
 	// MaxFuture is how many milliseconds ahead of the wall clock a record may be stamped. With 0 there is no limit.
 	MaxFuture int64
+	// ownLimit means that it is not taken over from the stages further on.
+	ownLimit bool
 	// Lanes is how many keys a task may handle at once.
 	Lanes int
 	// SkipBad drops bad records. With DeadLetters set, they go there first.
@@ -45,6 +52,13 @@ type Input struct {
 	Handle func(*Call, *record.Record) error
 	// Time, if set, finds a record's event time, which Handle will put in place of its timestamp.
 	Time func(ctx context.Context, topic string, rec *record.Record) (time int64, ok bool)
+
+	// Buffer, if set, is the store in which the input's records wait for their turn. Each writer's
+	// keep their order there, unless they are Sorted because it holds some back.
+	Buffer *Store
+	Sorted bool
+	// Aside means that its records are not in step with those that use stream time, and so must not move it.
+	Aside bool
 }
 
 // Topic is a topic under the name that the code gives it.

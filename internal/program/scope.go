@@ -16,6 +16,9 @@ import (
 type Source struct {
 	App, Topic, TopicID string
 	Partition           int32
+	// Order and Aside are the input's.
+	Order int
+	Aside bool
 }
 
 // A Scope is what one task's handlers can reach.
@@ -24,8 +27,11 @@ type Scope struct {
 	Stores  []BoundStore
 	Outputs []BoundOutput
 	Globals []BoundGlobal
+	Trails  []Trail
 	Log     *slog.Logger
 	Time
+	// Taken is the largest time of any record taken from the input in hand.
+	Taken int64
 
 	// mu lets a handler share its context among goroutines.
 	mu      sync.Mutex

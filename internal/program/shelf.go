@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"math"
 
 	"github.com/wadi-streams/wadi/codec"
 	"github.com/wadi-streams/wadi/internal/fault"
@@ -68,6 +67,16 @@ func (s Shelf[K, V]) Get(call *Call, key []byte) (row Row[V], err error) {
 	row.Value, err = decodeStored(call, store, s.Values, false, data)
 	row.Time, row.Found = time, err == nil
 	return row, err
+}
+
+// Has reports whether there is a value under an encoded key.
+func (s Shelf[K, V]) Has(call *Call, key []byte) (bool, error) {
+	store, err := call.Store(s.Store)
+	if err != nil {
+		return false, err
+	}
+	data, _, err := store.Get(key)
+	return data != nil, err
 }
 
 // Put writes a value under an encoded key.
@@ -173,16 +182,14 @@ func Expiry(declared *Store, horizon func(*Call) int64) *Job {
 		Name: "the expiry of " + declared.Name, Pace: Tidying,
 		Due: func(call *Call) (int64, error) {
 			earliest, err := call.Earliest(declared)
-			if earliest >= horizon(call) {
-				return Never, err
-			}
-			return math.MinInt64, err
+			return DueIf(earliest < horizon(call)), err
 		},
 		Run: func(call *Call) error {
 			store, err := call.Store(declared)
 			if err != nil {
 				return err
 			}
+			call.NoteClosed()
 			return store.Expire(horizon(call), call.Record.Time)
 		},
 	}

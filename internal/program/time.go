@@ -12,11 +12,21 @@ import (
 // A Clock is a number that a task commits beside its offsets. Its address is its identity.
 type Clock struct {
 	// Mark is its name in the offset metadata.
-	Mark string
-	// FollowsStream starts a missing clock at the task's stream time, rather than at Unset.
-	// Kafka Streams does not store its operators' clocks, so that is the best guess at a takeover.
-	FollowsStream bool
+	Mark  string
+	Start Start
 }
+
+// Start is what a clock reads when none was committed: after a deploy that adds
+// it, or at a takeover, as Kafka Streams does not store its operators' clocks.
+type Start int
+
+// The starts.
+const (
+	AtUnset Start = iota
+	AtStreamTime
+	// AtEventTime is stream time, or the task's frontier if that is earlier.
+	AtEventTime
+)
 
 // Unset is a clock that has not yet moved.
 const Unset = -1
@@ -27,7 +37,7 @@ func NewClock(owner, which string) *Clock { return &Clock{Mark: "wadi." + owner 
 // NewStreamClock is like NewClock, for one that follows records' times.
 func NewStreamClock(owner, which string) *Clock {
 	clock := NewClock(owner, which)
-	clock.FollowsStream = true
+	clock.Start = AtEventTime
 	return clock
 }
 
@@ -37,44 +47,74 @@ type Time struct {
 	Now       func() int64
 	MaxFuture int64
 	Clocks    []*Clock
-	// Stream is the largest time of any record taken, and Late how many came too late.
-	Stream, Late int64
-	Readings     []int64
+	Capped    []*EventClock
+	// Reached returns the event time below which some inputs will give nothing more.
+	Reached func(inputs []int) int64
+
+	Tally
+	Readings []int64
 	// Shared means that this is a copy for a handler that runs beside others, and so has no clocks.
 	Shared bool
 
-	kept struct {
-		stream, late int64
-		readings     []int64
-	}
+	kept         Tally
+	keptReadings []int64
 	// lastNow spares most records a look at the clock.
 	lastNow int64
 }
 
-// Keep accepts the present readings.
-func (t *Time) Keep() {
-	t.kept.stream, t.kept.late, t.kept.readings = t.Stream, t.Late, append(t.kept.readings[:0], t.Readings...)
+// A Tally is what records do to a task's time, besides moving its clocks.
+type Tally struct {
+	// Stream is the largest time of any record taken.
+	Stream int64
+	// Late counts the records that came too late, and Latest is the one that missed by most.
+	Late   int64
+	Latest Lateness
+	// Closed means that a result has been given out for good, or that state has expired.
+	Closed bool
 }
+
+// Lateness is by how much a record missed a window or a store's retention, in milliseconds.
+type Lateness struct {
+	// Of names the operator or store, and Setting the length of time that it Allowed.
+	Of, Setting string
+	Allowed, By int64
+}
+
+// Keep accepts the present readings.
+func (t *Time) Keep() { t.kept, t.keptReadings = t.Tally, append(t.keptReadings[:0], t.Readings...) }
 
 // Undo goes back to the last Keep.
 func (t *Time) Undo() {
-	t.Stream, t.Late = t.kept.stream, t.kept.late
-	copy(t.Readings, t.kept.readings)
+	t.Tally = t.kept
+	copy(t.Readings, t.keptReadings)
 }
+
+// Plausible reports whether a record of the given time may move clocks.
+func (t *Time) Plausible(at int64) bool {
+	if t.MaxFuture > 0 && at > t.lastNow+t.MaxFuture {
+		t.lastNow = t.Now()
+		return at <= t.lastNow+t.MaxFuture
+	}
+	return at >= 0
+}
+
+// ErrNoTime is the fault of a record that needs a time, and has none.
+var ErrNoTime = errors.New("its time is missing or before 1970")
 
 // Begin moves stream time to the record's.
 func (c *Call) Begin() error {
 	t, at := &c.scope.Time, c.Record.Time
-	if t.MaxFuture > 0 && (at < 0 || at > t.lastNow+t.MaxFuture) {
-		if at < 0 {
-			return errors.New("its time is missing or before 1970")
-		}
-		if t.lastNow = t.Now(); at > t.lastNow+t.MaxFuture {
-			return fmt.Errorf("its time, %s, is more than %v ahead of the clock, and would close every window before it (see wadi.MaxFuture)",
-				time.UnixMilli(at).UTC().Format(time.RFC3339), time.Duration(t.MaxFuture)*time.Millisecond)
-		}
+	switch {
+	case t.MaxFuture == 0 || t.Plausible(at):
+	case at < 0:
+		return ErrNoTime
+	default:
+		return fmt.Errorf("its time, %s, is more than %v ahead of the clock, and would close every window before it (see wadi.MaxFuture)",
+			time.UnixMilli(at).UTC().Format(time.RFC3339), time.Duration(t.MaxFuture)*time.Millisecond)
 	}
-	t.Stream = max(t.Stream, at)
+	if !c.Source.Aside {
+		t.Stream = max(t.Stream, at)
+	}
 	return nil
 }
 
@@ -92,11 +132,23 @@ func (c *Call) timeInTurn() *Time {
 // StreamTime returns the largest time of any record that the task has taken, or Unset.
 func (c *Call) StreamTime() int64 { return c.timeInTurn().Stream }
 
+// Pass moves stream time to a moment on the way to the next record.
+func (c *Call) Pass(at int64) { c.scope.Stream = max(c.scope.Stream, at) }
+
 // Now returns the wall clock.
 func (c *Call) Now() int64 { return c.scope.Now() }
 
 // CountLate notes that the record came after its window had closed.
-func (c *Call) CountLate() { c.timeInTurn().Late++ }
+func (c *Call) CountLate(late Lateness) {
+	t := c.timeInTurn()
+	t.Late++
+	if late.By > t.Latest.By {
+		t.Latest = late
+	}
+}
+
+// NoteClosed notes that something has happened that a clock which went back would let happen again.
+func (c *Call) NoteClosed() { c.timeInTurn().Closed = true }
 
 // Clock returns a clock's reading, to be read or changed. Its stage must have declared it.
 func (c *Call) Clock(clock *Clock) *int64 {
@@ -113,45 +165,3 @@ func (c *Call) Advance(clock *Clock, to int64) int64 {
 	*reading = max(*reading, to)
 	return *reading
 }
-
-// Pace is what makes a job due.
-type Pace int
-
-// The paces, in the order in which their jobs run.
-const (
-	// Owed is work left over by the record before.
-	Owed Pace = iota
-	// OnStream follows stream time.
-	OnStream
-	// Tidying follows stream time too, and removes what nothing can read any more.
-	Tidying
-	// OnWall follows the wall clock, and waits for the input that came before its time.
-	OnWall
-	// OnCommit runs just before a commit.
-	OnCommit
-)
-
-// A Job is work that no record starts. Each run takes effect whole or not at all, as a record does.
-// Whether it is due follows from stores and clocks alone, so it does not matter where leases end.
-type Job struct {
-	Name string
-	Pace Pace
-	// Due returns the time at which the job has work, or Never. For Owed and OnCommit, any other time means now.
-	Due func(*Call) (int64, error)
-	// Run does one piece of the work. The call's record has the time that made it due.
-	Run func(*Call) error
-}
-
-// Between returns a call with which to ask jobs whether they are due, while no handler runs.
-func (s *Scope) Between() *Call {
-	if s.between.frame == nil {
-		s.between.frame = &frame{scope: s}
-	}
-	return &s.between
-}
-
-// InDrain marks an error that came of an earlier result falling due, and not of the record in hand.
-type InDrain struct{ Err error }
-
-func (e InDrain) Error() string { return e.Err.Error() }
-func (e InDrain) Unwrap() error { return e.Err }

@@ -15,11 +15,13 @@ type Windows[K, V any] struct {
 	retention time.Duration
 	// newest is the largest such time that has been written. Entries are kept for the retention before it.
 	newest *Clock
+	// Operator, if set, is the clock of the operator that the store serves. Entries expire no sooner than it says.
+	Operator *Clock
 }
 
 // NewWindows returns a store with the layout Window or Session.
 func NewWindows[K, V any](store *Store, keys codec.Codec[K], values codec.Codec[V], retention time.Duration) *Windows[K, V] {
-	w := &Windows[K, V]{Shelf[K, V]{store, keys, values}, retention, NewStreamClock(store.Name, "newest")}
+	w := &Windows[K, V]{Shelf: Shelf[K, V]{store, keys, values}, retention: retention, newest: &Clock{Mark: "wadi." + store.Name + ".newest", Start: AtStreamTime}}
 	store.Horizon = w.Horizon
 	return w
 }
@@ -35,7 +37,20 @@ func (w *Windows[K, V]) Declare(b *Builder) {
 
 // Horizon returns the earliest time that the store still holds.
 func (w *Windows[K, V]) Horizon(call *Call) int64 {
-	return max(0, *call.Clock(w.newest)-max(1, w.retention.Milliseconds())+1)
+	now := *call.Clock(w.newest)
+	if w.Operator != nil {
+		now = min(now, *call.Clock(w.Operator))
+	}
+	return max(0, now-max(1, w.retention.Milliseconds())+1)
+}
+
+// Outlives returns the first reading of the operator's clock, after the present one, at which an entry is the given length of time old.
+func (w *Windows[K, V]) Outlives(call *Call, age int64) (int64, error) {
+	first, err := call.ByTime(w.Store, Span{From: *call.Clock(w.Operator) - age + 1, Until: Never, Limit: 1})
+	if len(first) == 0 {
+		return Never, err
+	}
+	return first[0].At + age, nil
 }
 
 // expiresBefore keeps a session for one more millisecond, in which it closes and its final result is read.
@@ -90,14 +105,18 @@ func (w *Windows[K, V]) At(call *Call, key []byte, slot Slot) (Row[V], error) {
 	return w.Get(call, w.join(key, slot))
 }
 
-// Set writes one slot, and reports whether it is within the retention.
-func (w *Windows[K, V]) Set(call *Call, key []byte, slot Slot, value V, time int64) (kept bool, err error) {
-	if call.Advance(w.newest, w.orderOf(slot)); w.orderOf(slot) < w.expiresBefore(call) {
+// Set writes one slot. One that is older than the retention is dropped, and it returns by how much.
+func (w *Windows[K, V]) Set(call *Call, key []byte, slot Slot, value V, time int64) (missedBy int64, err error) {
+	call.Advance(w.newest, w.orderOf(slot))
+	if missedBy = w.expiresBefore(call) - w.orderOf(slot); missedBy > 0 {
 		_, err := call.Store(w.Store)
-		return false, err
+		return missedBy, err
 	}
-	return true, w.Put(call, w.join(key, slot), value, time)
+	return 0, w.Put(call, w.join(key, slot), value, time)
 }
+
+// Retention returns how long entries are kept, in milliseconds.
+func (w *Windows[K, V]) Retention() int64 { return w.retention.Milliseconds() }
 
 // Append adds a value beside any others at the same time.
 func (w *Windows[K, V]) Append(call *Call, key []byte, value V, time int64) error {
@@ -122,13 +141,17 @@ type Held[V any] struct {
 }
 
 // Between returns an encoded key's entries that are ordered from one time to another, both included.
-func (w *Windows[K, V]) Between(call *Call, key []byte, from, to int64) (held []Held[V], err error) {
+func (w *Windows[K, V]) Between(call *Call, key []byte, from, to int64) ([]Held[V], error) {
+	newest := *call.Clock(w.newest)
+	return w.held(call, key, Period{From: max(from, w.Horizon(call)), To: min(to, newest), ToEnd: to >= newest})
+}
+
+func (w *Windows[K, V]) held(call *Call, key []byte, in Period) (held []Held[V], err error) {
 	store, err := call.Store(w.Store)
 	if err != nil {
 		return nil, err
 	}
-	newest := *call.Clock(w.newest)
-	slots, err := store.Slots(call.scope.slots[:0], key, Period{From: max(from, w.Horizon(call)), To: min(to, newest), ToEnd: to >= newest})
+	slots, err := store.Slots(call.scope.slots[:0], key, in)
 	defer clear(slots)
 	if call.scope.slots = slots; len(slots) > 0 {
 		held = make([]Held[V], len(slots))

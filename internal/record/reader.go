@@ -87,6 +87,9 @@ func (r *Reader) Keys() iter.Seq[[]byte] {
 // and aborted records included.
 func (r *Reader) Position() int64 { return r.position }
 
+// Producer returns the id of the producer of the record that Next read last, or -1.
+func (r *Reader) Producer() int64 { return r.batch.ProducerID }
+
 // SawGap reports whether an offset was missing, as compaction leaves them.
 func (r *Reader) SawGap() bool { return r.gap }
 

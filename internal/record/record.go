@@ -18,6 +18,9 @@ type Record struct {
 	Offset int64
 }
 
+// NoTime is the timestamp of a record that has none.
+const NoTime = -1
+
 // Header is a record header. A nil value is null.
 type Header = kmsg.Header
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/control"
+	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/topology"
@@ -31,6 +32,7 @@ func (s Skip) plan(f facts) (Plan, error) {
 	topic := s.Partition.Topic
 	input, stage, read := f.manifest.Input(topic)
 	at, committed := f.offsets[s.Partition]
+	buffered, stuck := at.Progress().Marks[frontier.StuckMark]
 	switch {
 	case !read:
 		return Plan{}, noInput(f.manifest, topic)
@@ -40,6 +42,8 @@ func (s Skip) plan(f facts) (Plan, error) {
 		return Plan{}, fmt.Errorf("stage %q reads partitions 0 to %d of %q, so not %d", stage.Name, stage.Partitions-1, topic, s.Partition.Index)
 	case f.topics[topic].ID != input.ID || !committed || at.At < f.starts[s.Partition] || at.At > f.ends[s.Partition]:
 		return Plan{}, fmt.Errorf("the task has lost its place in %v, so it stands at no record: see `wadi accept-loss --topic %s --dry-run`", s.Partition, topic)
+	case s.Offset < at.At && stuck && buffered == s.Offset:
+		return s.planBuffered(f), nil
 	case s.Offset < at.At:
 		return Plan{}, fmt.Errorf("the task is already past offset %d of %v: it stands at %d", s.Offset, s.Partition, at.At)
 	case f.next == nil:
@@ -52,6 +56,16 @@ func (s Skip) plan(f facts) (Plan, error) {
 		s.Offset, s.Partition, formatTime(time.UnixMilli(f.next.time)), size(f.next.keyBytes), size(f.next.valueBytes), f.next.headers)
 	p.move(s.Partition, s.Offset+1, at.Progress())
 	return p, nil
+}
+
+// planBuffered has the task drop a record that has left its topic for the task's buffer.
+func (s Skip) planBuffered(f facts) Plan {
+	p, progress := newPlan(f), f.offsets[s.Partition].Progress()
+	p.step("skip offset %d of %v, which is first in the task's buffer", s.Offset, s.Partition)
+	delete(progress.Marks, frontier.StuckMark)
+	progress.Marks[frontier.SkipMark] = s.Offset
+	p.move(s.Partition, progress.Offset, progress)
+	return p
 }
 
 func size(bytes int) string {
@@ -70,8 +84,9 @@ type AcceptLoss struct {
 
 func (a AcceptLoss) String() string { return "wadi accept-loss --topic " + a.Topic + timeFlag(a.From) }
 
-func (a AcceptLoss) needs(manifest.Manifest) needs {
-	return needs{inputs: []string{a.Topic}, time: a.From}
+func (a AcceptLoss) needs(m manifest.Manifest) needs {
+	_, stage, _ := m.Input(a.Topic)
+	return needs{inputs: []string{a.Topic}, time: a.From, clocksOf: stage}
 }
 
 func (a AcceptLoss) plan(f facts) (Plan, error) {
@@ -92,7 +107,7 @@ func (a AcceptLoss) plan(f facts) (Plan, error) {
 		case !committed:
 			p.step("set the missing offset of %v to %d, of %d to %d", partition, f.targets[partition], start, end)
 			p.Notes = []string{"Records after a restored offset that were processed before are processed again, on top of the state that they left."}
-			p.move(partition, f.targets[partition], noTime)
+			p.move(partition, f.targets[partition], f.clocksOf(partition.Index))
 		case at.At < start:
 			p.step("give up %d deleted offsets of %v (%d to %d)", start-at.At, partition, at.At, start-1)
 			p.move(partition, start, at.Progress())
@@ -114,7 +129,7 @@ func (a AcceptLoss) recreated(f facts) (Plan, error) {
 	p.step("give up what was unread in the old topic %s", a.Topic)
 	for _, partition := range f.partitions(a.Topic) {
 		p.step("read the new %v from offset %d", partition, f.targets[partition])
-		p.move(partition, f.targets[partition], noTime)
+		p.move(partition, f.targets[partition], f.clocksOf(partition.Index))
 	}
 	input := manifest.Input{Topic: a.Topic, ID: f.topics[a.Topic].ID}
 	for _, stage := range p.next.Stages {

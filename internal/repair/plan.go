@@ -31,6 +31,8 @@ type needs struct {
 	only *topology.TaskID
 	// time, if set, is looked up in the inputs.
 	time time.Time
+	// clocksOf is the stage whose copied clocks are read, if it has any.
+	clocksOf manifest.Stage
 }
 
 // facts is the cluster as a remedy sees it.
@@ -43,6 +45,8 @@ type facts struct {
 	starts, ends, targets map[kafka.Partition]int64
 	// next is the record at which the needed task stands, or nil.
 	next *outline
+	// clocks is by partition.
+	clocks map[int32]kafka.Progress
 }
 
 // An outline is a record without its payload. A size of -1 is null.

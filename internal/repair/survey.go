@@ -37,6 +37,11 @@ func (r *Repairer) survey(ctx context.Context, m manifest.Manifest, n needs, rea
 	if f.ends, err = r.client.Ends(ctx, partitions...); err != nil {
 		return f, err
 	}
+	if n.clocksOf.Closes {
+		if f.clocks, err = r.copiedClocks(ctx, n.clocksOf); err != nil {
+			return f, err
+		}
+	}
 	target := int64(topology.Earliest)
 	if !n.time.IsZero() {
 		target = n.time.UnixMilli()

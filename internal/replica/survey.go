@@ -124,7 +124,7 @@ func (s subject) survey(ctx context.Context, shared *tasks.Shared, partitions []
 			for _, input := range s.stage.InputsOf(changelog.Index) {
 				committed = append(committed, offsets[input].Progress())
 			}
-			parts[i].horizon = tasks.Horizon(s.code, s.declared, committed)
+			parts[i].horizon = tasks.Horizon(shared.Program, s.stage.Name, s.declared, committed)
 		}
 	}
 	return parts, err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/doctor"
+	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/manifest"
@@ -63,7 +64,7 @@ func newSandbox(config Config) (*Sandbox, error) {
 	return &Sandbox{settings: env, warm: map[topology.TaskID]*tasks.Task{}, shared: tasks.Shared{
 		Program: deployed, Fingerprint: deployed.Topology.Fingerprint(), Kafka: client, Fetcher: fetcher,
 		Manifest: manifest.NewTopic(client, fetcher, env.App), Host: host, Compressor: compressor,
-		MemoryBytes: limits.MemoryBytes, Log: config.Log,
+		Surveyor: frontier.NewSurveyor(client, frontier.Linked(deployed.Topology)), MemoryBytes: limits.MemoryBytes, DiskBytes: limits.DiskBytes, Log: config.Log,
 	}}, nil
 }
 

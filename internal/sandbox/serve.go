@@ -63,7 +63,7 @@ func (s *Sandbox) prepare(ctx context.Context) (tasks.Footing, error) {
 	if err := s.setUp(ctx); err != nil {
 		return tasks.Footing{}, fmt.Errorf("the app's set-up hook failed: %w", err)
 	}
-	return s.shared.Survey(ctx)
+	return s.shared.Inspect(ctx)
 }
 
 // setUp keeps a hook that panics or hangs from looking like a record that does.

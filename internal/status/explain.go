@@ -51,6 +51,9 @@ func (f facts) explain(view App) App {
 			task.Rate = 0
 		}
 	}
+	if f.measured {
+		f.explainTime(app)
+	}
 	for i, task := range app.Tasks {
 		if task.Phase == Idle {
 			app.Tasks[i].Cause = starved(app, task.Stage)

@@ -56,7 +56,7 @@ type Phase string
 const (
 	// Idle has nothing to do.
 	Idle Phase = "idle"
-	// Waiting has input that Kafka does not yet hand over.
+	// Waiting has input that Kafka does not yet hand over, or work that waits for another task.
 	Waiting Phase = "waiting"
 	// Queued has work, and no lease yet.
 	Queued Phase = "queued"
@@ -98,6 +98,12 @@ type Task struct {
 	Lag  int64   `json:"lag"`
 	Held int64   `json:"held,omitempty"`
 	Rate float64 `json:"rate"`
+
+	// EventTime is how far its records have taken it, or its frontier if that is earlier, and TimeLag how many seconds ago that is.
+	// HeldBy is the task that holds that frontier back. Measuring sets them too.
+	EventTime time.Time        `json:"eventTime,omitzero"`
+	TimeLag   float64          `json:"timeLagSeconds,omitempty"`
+	HeldBy    *topology.TaskID `json:"heldBy,omitempty"`
 
 	Hydration *Hydration `json:"hydration,omitempty"`
 	Tally

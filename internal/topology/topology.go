@@ -34,6 +34,12 @@ type Stage struct {
 	Jobs []string `json:"jobs,omitempty"`
 	// Steps describes the stage's operators, for people.
 	Steps []string `json:"steps,omitempty"`
+	// Flows holds the outputs over which it passes time on.
+	Flows []Flow `json:"flows,omitempty"`
+	// IdleMs is how long a source must be quiet before the stage stops waiting for it, if that is not DefaultIdleMs.
+	IdleMs *int64 `json:"idleMs,omitempty"`
+	// Closes means that its clocks close windows or expire state, and so are copied to the clocks topic.
+	Closes bool `json:"closes,omitempty"`
 }
 
 // Input is a topic that a stage reads.
@@ -41,6 +47,7 @@ type Input struct {
 	Topic string `json:"topic"`
 	// Start is where a new app begins: Earliest, Latest, or a Unix time in milliseconds.
 	Start int64 `json:"start"`
+	Timing
 }
 
 // Start positions, numbered as Kafka's ListOffsets numbers them.
@@ -54,6 +61,8 @@ type Store struct {
 	Name     string `json:"name"`
 	InMemory bool   `json:"inMemory,omitempty"`
 	Layout   Layout `json:"layout,omitempty"`
+	// Versioned means that it holds the latest rows of a versioned table, whose earlier ones have another store.
+	Versioned bool `json:"versioned,omitempty"`
 }
 
 // Layout says where time is found in a store's changelog records.
@@ -72,6 +81,9 @@ const (
 	// Deadline has values that end in a time.
 	Deadline Layout = "deadline"
 )
+
+// ReadsTimestamps reports whether results depend on the timestamps of the layout's changelog records.
+func (l Layout) ReadsTimestamps() bool { return l == Timestamped || l == Expiring || l == Window }
 
 // KeySuffix returns how many bytes the layout adds to a key.
 func (l Layout) KeySuffix() int {
@@ -165,13 +177,24 @@ func (t Topology) IsRepartition(topic string) bool {
 // UsersTopics returns the topics that Wadi never creates, sorted.
 func (t Topology) UsersTopics() []string { return slices.DeleteFunc(t.Topics(), t.IsRepartition) }
 
-// WakeMark returns the name under which a task's next wake-up is committed, or
-// "" if the stage has no jobs. It changes with the jobs, so that a new one is not slept through.
+// WakeMark returns the name under which a task's next wake-up is committed, or "" if it needs none.
+// It changes with the jobs and with how time passes, so that nothing new is slept through.
 func (s Stage) WakeMark() string {
-	if len(s.Jobs) == 0 {
+	parts := slices.Clone(s.Jobs)
+	for _, flow := range s.Flows {
+		if flow.Holds {
+			parts = append(parts, "holds "+flow.Topic)
+		}
+	}
+	for _, input := range s.Inputs {
+		if input.Buffered() {
+			parts = append(parts, "buffers "+input.Topic)
+		}
+	}
+	if len(parts) == 0 {
 		return ""
 	}
-	sum := sha256.Sum256([]byte(strings.Join(s.Jobs, "\n")))
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\n")))
 	return "wadi.wake." + hex.EncodeToString(sum[:4])
 }
 
@@ -197,6 +220,9 @@ func (t Topology) Deployed(app string, names map[string]string) (Topology, error
 		if !slices.Contains(known, from) {
 			return t, fmt.Errorf("the topic mapping renames %q, which the app does not use: its topics are %s", from, strings.Join(known, ", "))
 		}
+	}
+	if err := t.hiddenLinks(names); err != nil {
+		return t, err
 	}
 	t = t.clone()
 	declared := t
@@ -224,6 +250,9 @@ func (t Topology) Deployed(app string, names map[string]string) (Topology, error
 		for i := range stage.Globals {
 			rename(&stage.Globals[i])
 		}
+		for i := range stage.Flows {
+			rename(&stage.Flows[i].Topic)
+		}
 	}
 	return t, t.Validate()
 }
@@ -234,6 +263,7 @@ func (t Topology) clone() Topology {
 		t.Stages[i].Inputs = slices.Clone(t.Stages[i].Inputs)
 		t.Stages[i].Outputs = slices.Clone(t.Stages[i].Outputs)
 		t.Stages[i].Globals = slices.Clone(t.Stages[i].Globals)
+		t.Stages[i].Flows = slices.Clone(t.Stages[i].Flows)
 	}
 	return t
 }

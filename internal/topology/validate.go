@@ -35,7 +35,7 @@ func (t Topology) Validate() error {
 	}
 	stages := map[string]bool{}
 	readers, owners := map[string]string{}, map[string]string{}
-	internal := map[string]bool{ManifestTopic(t.App): true, StatusTopic(t.App): true}
+	internal := map[string]bool{ManifestTopic(t.App): true, StatusTopic(t.App): true, ClocksTopic(t.App): true}
 	for _, stage := range t.Stages {
 		legal("stage", stage.Name)
 		if stages[stage.Name] {

@@ -50,6 +50,10 @@ func (s *Scheduler) Reported(now time.Time, id string, report lease.Report) {
 	jitter := s.jitter()
 	s.end(now, g, func(t *task, part lease.Task) {
 		s.noteUpkeep(now, t, part.Role, reportOf(t))
+		if reported := reportOf(t); reported.Offsets != nil {
+			t.paused = reported.Paused
+			s.setWaits(t, reported.Waits)
+		}
 		t.conclude(now, jitter, reportOf(t), report.Ended)
 	}, func(t *task, _ lease.Task) {
 		switch prepared := reportOf(t); {
@@ -140,7 +144,7 @@ func (t *task) conclude(now time.Time, jitter float64, report lease.TaskReport, 
 			}
 			return
 		}
-		if !moved && ended == lease.TimeUp && (report.Hydrating || t.behind) {
+		if !moved && ended == lease.TimeUp && (report.Hydrating || (t.behind && !report.Waits)) {
 			t.fail(now, jitter, cmp.Or(report.Cause, "the lease ended before the task's input was fetched"), false)
 		}
 		if report.Records == 0 && !report.Hydrating && t.cause == "" && ended == lease.TimeUp {

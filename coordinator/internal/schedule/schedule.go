@@ -54,6 +54,7 @@ type Scheduler struct {
 	slots    int
 	leases   map[string]*grant
 	granted  int
+	waiting  map[*task]bool
 
 	alarms alarms
 	// ready holds the slots that wait for an invocation, in turn.
@@ -71,7 +72,7 @@ type Scheduler struct {
 func New(config Config) *Scheduler {
 	return &Scheduler{
 		config: config, random: rand.New(rand.NewPCG(config.Seed, 0)),
-		tasks: map[topology.TaskID]*task{}, leases: map[string]*grant{},
+		tasks: map[topology.TaskID]*task{}, leases: map[string]*grant{}, waiting: map[*task]bool{},
 	}
 }
 
@@ -97,7 +98,7 @@ func (s *Scheduler) Assign(now, asOf time.Time, offsets Offsets, ranIn map[topol
 			continue
 		}
 		// Someone else has moved the offsets, which may be what the task was waiting for.
-		t.offsets, t.retryAt = offsets[id], now
+		t.offsets, t.retryAt, t.paused = offsets[id], now, nil
 		s.watch(t)
 		s.review(now, t.slot)
 	}
@@ -107,6 +108,41 @@ func (s *Scheduler) Assign(now, asOf time.Time, offsets Offsets, ranIn map[topol
 func (s *Scheduler) WakeAt(now time.Time, id topology.TaskID, at time.Time) {
 	if t := s.tasks[id]; t != nil && t.heardAt.IsZero() {
 		t.wakeAt = at
+		s.review(now, t.slot)
+	}
+}
+
+// Waits tells that a task has committed work that waits for other tasks. Once it has reported, that is believed instead.
+func (s *Scheduler) Waits(id topology.TaskID) {
+	if t := s.tasks[id]; t != nil && t.heardAt.IsZero() {
+		s.setWaits(t, true)
+	}
+}
+
+func (s *Scheduler) setWaits(t *task, waits bool) {
+	t.waits = waits
+	if waits {
+		s.waiting[t] = true
+	} else {
+		delete(s.waiting, t)
+	}
+}
+
+// Waiting reports whether any such task is without a lease, and so must be told when its wait is over.
+func (s *Scheduler) Waiting() bool {
+	for t := range s.waiting {
+		if t.grant == nil && t.dueAt.IsZero() {
+			return true
+		}
+	}
+	return false
+}
+
+// Passed tells that, at a time no earlier than asOf, the others had passed what a task waits for.
+func (s *Scheduler) Passed(now, asOf time.Time, id topology.TaskID) {
+	if t := s.tasks[id]; t != nil && t.waits && t.grant == nil && t.heardAt.Before(asOf) {
+		t.behind = true
+		t.want(now.Add(s.config.MaxDelay))
 		s.review(now, t.slot)
 	}
 }
@@ -132,6 +168,7 @@ func (s *Scheduler) remove(t *task) {
 	s.cancelMove(t)
 	s.leave(t)
 	delete(s.tasks, t.id)
+	delete(s.waiting, t)
 	t.grant = nil
 	s.actions = append(s.actions, Watch{Task: t.id})
 }
@@ -147,7 +184,7 @@ const backlog = 10_000
 // Saw tells of the stable end and high watermark of one of a task's inputs.
 func (s *Scheduler) Saw(now time.Time, id topology.TaskID, input int, stable, high int64) {
 	t := s.tasks[id]
-	if t == nil || t.grant != nil || input >= len(t.offsets) {
+	if t == nil || t.grant != nil || input >= len(t.offsets) || slices.Contains(t.paused, input) {
 		return
 	}
 	lag := stable - t.offsets[input]

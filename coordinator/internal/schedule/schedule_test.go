@@ -291,3 +291,39 @@ func BenchmarkEvent(b *testing.B) {
 		})
 	}
 }
+
+func TestATaskThatWaitsForOthersIsLeasedOnlyWhenTheyHavePassed(t *testing.T) {
+	s, id, now := New(usual), topology.TaskID{Stage: "join"}, time.Unix(0, 0)
+	// leases counts those granted within an hour. Each finds that the task's input must wait.
+	leases := func() (n int) {
+		for range 3600 {
+			now = now.Add(time.Second)
+			actions, _ := s.Step(now)
+			for _, action := range actions {
+				if invoke, ok := action.(Invoke); ok {
+					n++
+					waits := lease.TaskReport{TaskID: id, Outcome: lease.OK, Offsets: []int64{0}, Waits: true, Paused: []int{0}}
+					s.Reported(now, invoke.Lease.ID, lease.Report{Ended: lease.Idle, Tasks: []lease.TaskReport{waits}})
+				}
+			}
+		}
+		return n
+	}
+	s.Assign(now, now, Offsets{id: {0}}, nil)
+	before := now
+	for _, c := range []struct {
+		event string
+		tell  func()
+		want  int
+	}{
+		{"a record", func() { s.Saw(now, id, 0, 1, 1) }, 1},
+		{"more behind it", func() { s.Saw(now, id, 0, 9, 9) }, 0},
+		{"a survey older than the report", func() { s.Passed(now, before, id) }, 0},
+		{"a new survey", func() { s.Passed(now, now, id) }, 1},
+	} {
+		c.tell()
+		if got := leases(); got != c.want || !s.Waiting() {
+			t.Fatalf("%s costs %d leases, want %d; waiting is %v", c.event, got, c.want, s.Waiting())
+		}
+	}
+}

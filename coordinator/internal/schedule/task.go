@@ -22,6 +22,9 @@ type task struct {
 	dueAt, upkeepAt time.Time
 	// wakeAt is when its next timer is due, or zero.
 	wakeAt time.Time
+	// waits means that it has work that waits for other tasks, and paused holds the inputs whose lag is such work.
+	waits  bool
+	paused []int
 	// workedAt is when it last committed records.
 	workedAt   time.Time
 	records    int64

@@ -1,0 +1,100 @@
+package topology
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Timing is how an input's records are related in time to the rest of the app.
+type Timing struct {
+	// Frontier means that event time passes from the stages that write the topic to the one that reads it.
+	Frontier bool `json:"frontier,omitempty"`
+	// Barrier means that a wall-clock job, here or further on, waits for what those stages had yet to send.
+	Barrier bool `json:"barrier,omitempty"`
+	// Order, if set, means that records are taken in order of time with those of the inputs of the same
+	// number, and after those of lower numbers. Numbers rise along a loop, whose start must not wait for its end.
+	Order int `json:"order,omitempty"`
+	// Exempt says, for people, why some of what the app writes to the topic carries no frontier.
+	Exempt string `json:"exempt,omitempty"`
+}
+
+// Buffered reports whether the input's records wait in a store for their turn.
+func (t Timing) Buffered() bool { return t.Frontier && t.Order > 0 }
+
+const bufferSuffix = "-in-order"
+
+// BufferOf returns the name of that store, from the input's name in the code.
+func BufferOf(topic string) string { return topic + bufferSuffix }
+
+// IsBuffer reports whether a store has such a name.
+func IsBuffer(store string) bool { return strings.HasSuffix(store, bufferSuffix) }
+
+// DefaultIdleMs is how long a source must be quiet before a stage stops waiting for it, unless the stage says otherwise.
+const DefaultIdleMs = 200
+
+// Idle returns that time for the stage, in milliseconds.
+func (s Stage) Idle() int64 {
+	if s.IdleMs == nil {
+		return DefaultIdleMs
+	}
+	return *s.IdleMs
+}
+
+// A Flow is an output over which a stage passes time on.
+type Flow struct {
+	Topic string `json:"topic"`
+	// From holds the places, among the stage's inputs, of those whose records lead to it.
+	From []int `json:"from"`
+	// Holds means that the stage can hold results back, which then come out stamped in the past.
+	Holds bool `json:"holds,omitempty"`
+	// Barrier is that of the input that the topic is.
+	Barrier bool `json:"barrier,omitempty"`
+}
+
+// Linked reports whether time passes between the stage and another, or through a loop of its own.
+func (s Stage) Linked() bool {
+	return len(s.Flows) > 0 || slices.ContainsFunc(s.Inputs, func(in Input) bool { return in.Frontier || in.Barrier })
+}
+
+// TimedTopics returns the inputs that have a frontier, and so must keep the timestamps that the app gives their records.
+func (t Topology) TimedTopics() (topics []string) {
+	for _, stage := range t.Stages {
+		for _, input := range stage.Inputs {
+			if input.Frontier {
+				topics = append(topics, input.Topic)
+			}
+		}
+	}
+	return topics
+}
+
+// ClocksTopic returns the name of the topic with a copy of the tasks' clocks, which outlives the group's offsets.
+func ClocksTopic(app string) string { return app + "-wadi-clocks" }
+
+// ClocksTopics returns the app's [ClocksTopic], if it needs one.
+func (t Topology) ClocksTopics() []string {
+	if !slices.ContainsFunc(t.Stages, func(s Stage) bool { return s.Closes }) {
+		return nil
+	}
+	return []string{ClocksTopic(t.App)}
+}
+
+// hiddenLinks reports an output that a mapping of names turns into an input.
+// How time passes between stages is settled from the names in the code.
+func (t Topology) hiddenLinks(names map[string]string) error {
+	kafkaName := func(topic string) string {
+		if to, mapped := names[topic]; mapped {
+			return to
+		}
+		return topic
+	}
+	for _, output := range t.Outputs() {
+		for _, input := range t.Inputs() {
+			if input != output && kafkaName(input) == kafkaName(output) {
+				return fmt.Errorf("the topic mapping makes output %q and input %q one topic, %q: if the app is to read what it writes, give both one name in the code, so that event time passes through it", output, input, kafkaName(input))
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package tasks
+
+import (
+	"maps"
+	"time"
+
+	"github.com/wadi-streams/wadi/internal/frontier"
+	"github.com/wadi-streams/wadi/internal/kafka"
+	"github.com/wadi-streams/wadi/internal/program"
+	"github.com/wadi-streams/wadi/internal/record"
+)
+
+// Resume goes on from what was committed with the inputs' offsets. Each feed must start at its input's.
+func (p *Processor) Resume(committed []kafka.Progress, feeds []Feed) (err error) {
+	checkpoints := frontier.Parse(p.described, committed)
+	resumeClocks(&p.scope.Time, p.code, committed, checkpoints)
+	p.merge = frontier.NewMerge(p.described, p.partition, checkpoints)
+	p.inputs, p.tally, p.tidied, p.scope.Reached = nil, Tally{}, false, p.merge.Reached
+	for i, merged := range p.merge.Inputs {
+		in := &input{Input: merged, index: i, code: &p.code.Inputs[i], feed: feeds[i], data: record.NewReader(nil, nil, merged.Offset)}
+		p.inputs = append(p.inputs, in)
+		if in.code.Buffer == nil {
+			continue
+		}
+		in.buffer = &buffer{log: p.changelogOf(in.code.Buffer), keep: p.state.Keep, sorted: in.code.Sorted}
+		if in.BufferedFrom, err = in.buffer.earliest(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func resumeClocks(t *program.Time, code *program.Stage, committed []kafka.Progress, checkpoints []frontier.Checkpoint) {
+	t.Tally, t.Readings = program.Tally{Stream: program.Unset}, t.Readings[:0]
+	reached := int64(program.Never)
+	for i, c := range checkpoints {
+		if !code.Inputs[i].Aside {
+			t.Stream = max(t.Stream, c.Time)
+		}
+		if c.Received != frontier.Unset {
+			reached = min(reached, c.Watermark)
+		}
+	}
+	starts := [...]int64{program.AtUnset: program.Unset, program.AtStreamTime: t.Stream, program.AtEventTime: min(t.Stream, reached)}
+	committed = kafka.Current(committed)
+	for _, clock := range t.Clocks {
+		reading, found := starts[clock.Start], false
+		for _, progress := range committed {
+			if mark, marked := progress.Marks[clock.Mark]; marked && (!found || mark > reading) {
+				reading, found = mark, true
+			}
+		}
+		t.Readings = append(t.Readings, reading)
+	}
+	t.Keep()
+}
+
+// Checkpoints returns the task's place in each input, and what the other tasks are to know of it.
+func (p *Processor) Checkpoints() []frontier.Checkpoint {
+	now := p.scope.Now()
+	var needs []frontier.Need
+	p.merge.Wake, needs = p.outlook(now)
+	p.merge.Review(now, needs)
+	p.merge.Holds = make([]int64, len(p.code.Holds))
+	for i, holds := range p.code.Holds {
+		p.merge.Holds[i], _ = p.scope.Between().Held(holds) // After an error it is unknown, which holds all back.
+	}
+	return p.merge.Checkpoints()
+}
+
+// Progress returns what to commit in each input. Each has all the clocks, so that any input can be removed.
+func (p *Processor) Progress() []kafka.Progress {
+	clocks := p.clocks()
+	var progress []kafka.Progress
+	for _, c := range p.Checkpoints() {
+		progress = append(progress, c.Progress(p.described, maps.Clone(clocks)))
+	}
+	return progress
+}
+
+func (p *Processor) clocks() map[string]int64 {
+	marks := map[string]int64{}
+	for i, clock := range p.scope.Clocks {
+		marks[clock.Mark] = p.scope.Readings[i]
+	}
+	return marks
+}
+
+// copyClocks writes the clocks to a topic too, if losing them with the group's offsets could give a result twice.
+func (p *Processor) copyClocks() {
+	if p.scope.Closed && p.clocksCopy != nil {
+		copied := kafka.Progress{Time: p.scope.Stream, Marks: p.clocks()}.Committed()
+		rec := record.Record{Key: p.stage.Stores[0].ClocksKey(p.partition), Value: []byte(copied.Metadata), Time: p.batch.now}
+		p.clocksCopy.writers[p.batch.side][0].Append(&rec, p.clocksCopy.splitAt)
+	}
+	p.scope.Closed = false
+	p.scope.Keep()
+}
+
+// lateLogEvery is the least time between a task's log lines about late records.
+const lateLogEvery = 10 * time.Second
+
+// A lateLog is the late records that have not been logged yet.
+type lateLog struct {
+	count    int64
+	latest   program.Lateness
+	loggedAt int64
+}
+
+// TakeTally returns what has been done since it was last called.
+func (p *Processor) TakeTally() (tally Tally) {
+	tally, p.tally = p.tally, Tally{}
+	tally.Late, p.late.count = p.scope.Late, p.late.count+p.scope.Late
+	if p.scope.Latest.By > p.late.latest.By {
+		p.late.latest = p.scope.Latest
+	}
+	p.scope.Late, p.scope.Latest = 0, program.Lateness{}
+	p.scope.Keep()
+	if worst := p.late.latest; p.late.count > 0 && p.batch.now-p.late.loggedAt >= lateLogEvery.Milliseconds() {
+		length := func(millis int64) string { return (time.Duration(millis) * time.Millisecond).String() }
+		p.scope.Log.Warn("late records", "count", p.late.count, "in", worst.Of, "lateBy", length(worst.By),
+			worst.Setting, length(worst.Allowed), worst.Setting+"Needed", length(worst.Allowed+worst.By))
+		p.late = lateLog{loggedAt: p.batch.now}
+	}
+	return tally
+}

@@ -1,0 +1,49 @@
+package tasks
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/wadi-streams/wadi/internal/fault"
+	"github.com/wadi-streams/wadi/internal/kafka"
+	"github.com/wadi-streams/wadi/internal/manifest"
+	"github.com/wadi-streams/wadi/internal/record"
+)
+
+// A feed is one input of a run, fetched from Kafka.
+type feed struct {
+	*run
+	ctx       context.Context
+	index     int
+	partition kafka.Partition
+	stream    *kafka.Stream
+}
+
+func (f feed) Take() (data record.Reader, ok bool, status kafka.Status) {
+	data, ok, status = f.stream.Take()
+	if ok {
+		f.fetchedAt = time.Now()
+	}
+	if ok && f.state.Lazy() {
+		f.state.Prefetch(data.Keys())
+	}
+	if errors.Is(status.Err, kafka.ErrOutOfRange) {
+		status.Err = f.explain(status.Err)
+	}
+	return data, ok, status
+}
+
+// explain turns a position outside the log into a halt: it is never moved by guess.
+func (f feed) explain(err error) error {
+	starts, startErr := f.shared.Kafka.Starts(f.ctx, f.partition)
+	if startErr != nil {
+		return errors.Join(err, startErr)
+	}
+	at, start := f.processor.inputs[f.index].Offset, starts[f.partition]
+	if at < start {
+		return manifest.Deleted(f.partition, at, start)
+	}
+	return fault.Haltf("the offset in %v, %d, is past the partition's end, so the log was truncated: run `wadi accept-loss --topic %s` to go on from its end",
+		f.partition, at, f.partition.Topic)
+}
