@@ -47,7 +47,7 @@ func functionAccess(t topology.Topology, formerStores []string) []access {
 	state := changelogs(t, formerStores)
 	return []access{
 		topics(slices.Concat(t.Inputs(), t.Globals(), state, []string{topology.ManifestTopic(t.App)}), "ReadData"),
-		topics(slices.Concat(t.Outputs(), state), "WriteData", "DescribeTopicDynamicConfiguration"),
+		topics(slices.Concat(t.Outputs(), state, t.ClocksTopics()), "WriteData", "DescribeTopicDynamicConfiguration"),
 		// Replay must know how long their deletes are kept.
 		topics(t.Globals(), "DescribeTopicDynamicConfiguration"),
 		group(t.App),
@@ -61,7 +61,9 @@ func coordinatorAccess(t topology.Topology, formerStores []string) []access {
 		// It watches inputs with fetches, and commits their first offsets.
 		topics(t.Inputs(), "ReadData"),
 		topics(slices.Concat(t.Outputs(), t.Globals())),
-		topics(slices.Concat(changelogs(t, formerStores), repartitions, []string{manifest, status}), "CreateTopic", "DescribeTopicDynamicConfiguration"),
+		topics(slices.Concat(changelogs(t, formerStores), repartitions, t.ClocksTopics(), []string{manifest, status}), "CreateTopic", "DescribeTopicDynamicConfiguration"),
+		// Event time must survive these.
+		topics(slices.DeleteFunc(t.TimedTopics(), t.IsRepartition), "DescribeTopicDynamicConfiguration"),
 		// Kafka has no narrower permission for trimming records that have been read.
 		topics(repartitions, "DeleteTopic"),
 		topics([]string{manifest, status}, "ReadData", "WriteData"),
@@ -75,6 +77,7 @@ func readerAccess(t topology.Topology, p Props) []access {
 	return []access{
 		// It reads inputs only to tell records from markers, and to size one that is to be skipped.
 		topics(append(t.Inputs(), topology.ManifestTopic(t.App), topology.StatusTopic(t.App)), "ReadData"),
+		topics(t.ClocksTopics(), "ReadData"),
 		topics(changelogs(t, p.FormerStores), "ReadData", "DescribeTopicDynamicConfiguration"),
 		topics(p.FormerInputs),
 		{"group", []string{"DescribeGroup"}, []string{t.App}},
@@ -87,6 +90,7 @@ func operatorAccess(t topology.Topology, p Props) []access {
 		// Committing a topic's offsets takes ReadData.
 		topics(slices.Concat(t.Inputs(), p.FormerInputs), "ReadData"),
 		topics([]string{manifest}, "ReadData", "WriteData"),
+		topics(t.ClocksTopics(), "ReadData"),
 		topics(changelogs(t, p.FormerStores), "DeleteTopic"),
 		group(t.App),
 		transactions(manifest, t.App+":*"),

@@ -38,6 +38,9 @@ func (a *App) addMonitoring(log awslogs.LogGroup) {
 		}),
 		EvaluationPeriods: new(3.0), TreatMissingData: cloudwatch.TreatMissingData_NOT_BREACHING,
 	})
+	a.addAlarm("Late", "records came too late, and are missing from results; the function's log says what grace would have kept them", &cloudwatch.AlarmProps{
+		Metric: a.addFilter(log, metric.LateRecords).With(&cloudwatch.MetricOptions{Period: minutes(5)}), EvaluationPeriods: new(1.0), TreatMissingData: cloudwatch.TreatMissingData_NOT_BREACHING,
+	})
 
 	var alarms []interfacesawscloudwatch.IAlarmRef
 	for _, alarm := range a.Alarms {
@@ -51,7 +54,7 @@ func (a *App) addMonitoring(log awslogs.LogGroup) {
 		{cloudwatch.NewAlarmStatusWidget(&cloudwatch.AlarmStatusWidgetProps{Title: &a.props.AppID, Alarms: &alarms, Width: new(24.0)})},
 		{graph("Lag, in offsets", lag), graph("Tasks in trouble", halted, retrying), graph("Leases", a.metric(metric.Leases))},
 		{
-			graph("Records a minute", a.metric(metric.Records), a.metric(metric.BadRecords)),
+			graph("Records a minute", a.metric(metric.Records), a.metric(metric.BadRecords), a.metric(metric.LateRecords)),
 			graph("Cold and failed leases", a.metric(metric.ColdStarts), a.metric(metric.FailedLeases)),
 			graph("Hydration", a.metric(metric.HydrationSeconds)),
 		},
@@ -83,14 +86,18 @@ func (a *App) metric(m metric.Metric) cloudwatch.Metric {
 	})
 }
 
-// addFilter feeds a gauge from the same lines a second time, in case the Region extracts embedded metrics only
-// with a header, which Fargate's log driver does not send. A value that comes twice changes no maximum or minimum.
-func (a *App) addFilter(log awslogs.LogGroup, gauge metric.Metric) cloudwatch.Metric {
+// addFilter feeds a metric from the same lines a second time, in case the Region extracts embedded metrics only with a header, which
+// Fargate's log driver does not send. That changes no maximum or minimum, but would double a sum, so a counter's copy is a gauge of its own.
+func (a *App) addFilter(log awslogs.LogGroup, logged metric.Metric) cloudwatch.Metric {
+	gauge := metric.Metric{Name: logged.Name}
+	if logged.Counter {
+		gauge.Name += "_peak"
+	}
 	log.AddMetricFilter(&gauge.Name, &awslogs.MetricFilterOptions{
-		FilterPattern:   awslogs.FilterPattern_Literal(new(fmt.Sprintf(`{ $.msg = %q && $.%s >= 0 }`, metric.LineMessage, gauge.Name))),
+		FilterPattern:   awslogs.FilterPattern_Literal(new(fmt.Sprintf(`{ $.msg = %q && $.%s >= 0 }`, metric.LineMessage, logged.Name))),
 		MetricNamespace: new(a.metricNamespace()),
 		MetricName:      &gauge.Name,
-		MetricValue:     new("$." + gauge.Name),
+		MetricValue:     new("$." + logged.Name),
 	})
 	return a.metric(gauge)
 }

@@ -111,13 +111,13 @@ func (d *deployment) checkAlarms() {
 			}
 		}
 		watched = append(watched, a.MetricName)
-		_, isEmbedded := embedded[a.metric]
+		_, isEmbedded := embedded[metric{a.Namespace, strings.TrimSuffix(a.MetricName, "_peak")}]
 		_, isFiltered := filtered[a.metric]
 		if !isEmbedded || !isFiltered || (a.Statistic != "Maximum" && a.Statistic != "Minimum") {
 			d.t.Errorf("an alarm reads the %s of %v: embedded is %t, filtered is %t", a.Statistic, a.metric, isEmbedded, isFiltered)
 		}
 	}
-	if slices.Sort(watched); !slices.Equal(watched, []string{"coordinating", "halted", "lag", "retrying"}) || len(filtered) != len(watched) {
+	if slices.Sort(watched); !slices.Equal(watched, []string{"coordinating", "halted", "lag", "late_records_peak", "retrying"}) || len(filtered) != len(watched) {
 		d.t.Errorf("the alarms read %v, and the filters make %v", watched, filtered)
 	}
 }

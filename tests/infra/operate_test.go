@@ -8,6 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/wadi-streams/wadi"
 	"github.com/wadi-streams/wadi/local"
 )
@@ -42,6 +45,18 @@ func (d *deployment) operate(app *local.Test) {
 	as("Viewer", skip+" --dry-run")
 	as("Admin", skip)
 	await("Lag 2")
+
+	// Retention takes the other two.
+	client, err := kgo.NewClient(kgo.SeedBrokers(app.Brokers()...))
+	must(t, err)
+	defer client.Close()
+	ends, err := kadm.NewClient(client).ListEndOffsets(t.Context(), "prod.words")
+	must(t, err)
+	_, err = kadm.NewClient(client).DeleteRecords(t.Context(), ends.Offsets())
+	must(t, err)
+	as("Admin", "wadi accept-loss --yes --topic prod.words"+aim)
+	await("Lag 0")
+	as("Viewer", "wadi scan recent"+aim)
 
 	// A query opens a snapshot only for a long changelog.
 	var many []wadi.Record[string, string]

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"strconv"
+	"time"
 
 	"github.com/wadi-streams/wadi"
 	"github.com/wadi-streams/wadi/codec"
@@ -20,6 +21,7 @@ var (
 	// With these, the app has every kind of topic that needs a permission.
 	aliases = wadi.NewGlobalTable(wadi.NewTopic("aliases", codec.String(), codec.String()))
 	renamed = wadi.NewRepartition("renamed", codec.String(), codec.String())
+	recent  = wadi.NewStore("recent", codec.Int64(), codec.String(), wadi.TTL(time.Millisecond))
 )
 
 func rename(ctx context.Context, r wadi.Record[string, string]) error {
@@ -30,7 +32,7 @@ func rename(ctx context.Context, r wadi.Record[string, string]) error {
 	if err != nil {
 		return err
 	}
-	return renamed.Send(ctx, cmp.Or(alias, r.Key), r.Value)
+	return errors.Join(recent.Put(ctx, r.Offset, r.Key), renamed.Send(ctx, cmp.Or(alias, r.Key), r.Value))
 }
 
 // count adds STEP to its key's total, which shows that the deployment's variables arrive.
@@ -48,7 +50,7 @@ func count(ctx context.Context, r wadi.Record[string, string]) error {
 
 func main() {
 	app := wadi.New("counting")
-	app.Stage("rename", wadi.Handle(words, rename), wadi.Uses(aliases, renamed))
+	app.Stage("rename", wadi.Handle(words, rename), wadi.Uses(aliases, recent, renamed))
 	app.Stage(cmp.Or(os.Getenv("STAGE"), "count"), wadi.Handle(renamed, count), wadi.Uses(counts, totals))
 	function.Start(app)
 }
