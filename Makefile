@@ -16,7 +16,7 @@ RELEASE = $(shell git describe --tags --always)
 DIST = wadi-$(RELEASE)-$(or $(GOOS),$(shell go env GOOS))-$(or $(GOARCH),$(shell go env GOARCH))
 
 .PHONY: test-infra test-construct dist
-.PHONY: speed test-peer chaos test-takeover
+.PHONY: speed test-peer test-pace chaos test-takeover
 .PHONY: test-page screenshot
 .PHONY: help demo test test-kafka test-broker test-secure kafka lint bench bench-report
 
@@ -40,6 +40,9 @@ test-takeover: ## Pass an app between Kafka Streams and Wadi on real Apache Kafk
 
 test-peer: ## Compare the operators with Kafka Streams on fresh random cases (needs a JDK and Maven); takes CASES and SEED
 	go test -count=1 -timeout 1h -v ./tests/peer/parity -run FreshAnswers -cases $(or $(CASES),1000) -seed $(or $(SEED),0)
+
+test-pace: ## Run apps of several stages at a random pace, and compare with one partition in order; takes CASES and SEED
+	go test -count=1 -timeout 1h ./tests/peer/parity -run AnyPace -paces $(or $(CASES),2000) -seed $(or $(SEED),0)
 
 test-infra: export PATH := $(CURDIR)/.build/infra/bin:$(CURDIR)/.build/infra/node_modules/.bin:$(PATH)
 test-infra: export CDK_DISABLE_CLI_TELEMETRY := true
@@ -67,7 +70,7 @@ screenshot: ## Retake docs/page.png (needs Chromium or Chrome)
 test-secure: ## Test TLS, logins and ACLs on real Apache Kafka (needs a JDK and Maven)
 	WADI_TEST_JAVA=1 go test -count=1 -run OnApacheKafka ./tests/secure
 
-chaos: ## Run two apps under random faults and check them (needs a JDK and Maven); takes APPS, KAFKA, SEED, RUNS, RECORDS and TIME
+chaos: ## Run three apps under random faults and check them (needs a JDK and Maven); takes APPS, KAFKA, SEED, RUNS, RECORDS and TIME
 	go run ./tests/chaos
 
 kafka: ## Run real Apache Kafka on 127.0.0.1:9092 until Ctrl-C (needs a JDK and Maven)

@@ -74,7 +74,7 @@ func (r *run) exercise(ctx context.Context) error {
 	return r.verify(ctx, inputs, snapshots)
 }
 
-// verify checks again for as long as only timers are left.
+// verify checks again for as long as results may yet come.
 func (r *run) verify(ctx context.Context, inputs []check.Input, snapshots check.Snapshots) (verdict error) {
 	var seen check.Seen
 	err := await(ctx, func() error {

@@ -23,10 +23,10 @@ import (
 	"github.com/wadi-streams/wadi/tests/chaos/check"
 )
 
-var apps = map[string]check.App{"bank": check.Bank, "shop": check.Shop}
+var apps = map[string]check.App{"bank": check.Bank, "shop": check.Shop, "market": check.Market}
 
 type config struct {
-	Apps []string `env:"APPS" envDefault:"bank,shop"`
+	Apps []string `env:"APPS" envDefault:"bank,shop,market"`
 	// Kafka holds kfake, real or both.
 	Kafka []string `env:"KAFKA" envDefault:"kfake,real"`
 	// Seed is the first run's. The others follow in steps of two, so that they share a broker.
@@ -59,7 +59,7 @@ func readConfig() (config, error) {
 	}
 	for i, name := range c.Apps {
 		if c.Apps[i] = strings.ToLower(strings.TrimSpace(name)); apps[c.Apps[i]].Name == "" {
-			return c, fmt.Errorf("APPS holds %q: set it to bank, shop or bank,shop", name)
+			return c, fmt.Errorf("APPS holds %q: set it to some of bank, shop and market, with commas between", name)
 		}
 	}
 	if c.Runs < 1 || c.Records < 10_000 || c.Time < time.Second {

@@ -5,32 +5,47 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
+	"github.com/wadi-streams/wadi"
+	"github.com/wadi-streams/wadi/codec"
+	"github.com/wadi-streams/wadi/internal/status"
 	"github.com/wadi-streams/wadi/local"
+	"github.com/wadi-streams/wadi/streams"
 )
 
-// Each folder in testdata/formats is the Kafka and S3 data that one release left
-// behind: manifest, offsets, changelog and snapshot. None is ever changed.
-const formats = "testdata/formats"
+// Each folder in these is the Kafka and S3 data that one release left behind, and is never changed. In formats it is one
+// stage's manifest, offsets, changelog and snapshot. In stages it is two stages that were stopped with records between them.
+const formats, stages = "testdata/formats", "testdata/stages"
 
-var recordFormat = flag.String("record-format", "", "write what this release stores to "+formats+"/NAME")
+var recordFormat = flag.String("record-format", "", "write what this release stores to a folder of this name")
 
-func storedWorld(t *testing.T, dir string, options ...local.Option) *world {
+func storedWorld(t *testing.T, app func(*world) *wadi.App, dir string, options ...local.Option) *world {
 	if realBrokers != "" {
 		t.Skip("the data is the embedded broker's")
 	}
 	w := named("stored")
 	w.t = t
-	w.start(w.tableApp(), append(options, local.Partitions(1), local.DataDir(dir))...)
+	w.start(app(w), append([]local.Option{local.Partitions(1), local.DataDir(dir)}, options...)...)
 	return w
 }
 
-func TestRecordAFormat(t *testing.T) {
+func recording(t *testing.T, parent string) (dir string) {
 	if *recordFormat == "" {
 		t.Skip("run with -record-format NAME when a stored format changes")
 	}
+	return filepath.Join(parent, *recordFormat)
+}
+
+func copyOf(t *testing.T, parent string, release os.DirEntry) (dir string) {
+	dir = t.TempDir()
+	check(t, os.CopyFS(dir, os.DirFS(filepath.Join(parent, release.Name()))))
+	return dir
+}
+
+func TestRecordAFormat(t *testing.T) {
 	// Only the first group is enough for a snapshot, so the second is its tail.
-	w := storedWorld(t, filepath.Join(formats, *recordFormat), local.Env("WADI_SNAPSHOT_BYTES=120"))
+	w := storedWorld(t, (*world).tableApp, recording(t, formats), local.Env("WADI_SNAPSHOT_BYTES=120"))
 	for _, records := range [][]text{
 		{{Key: "kept", Value: "12345"}, {Key: "deleted", Value: "1"}, {Key: "changed", Value: "1"}, {Key: "empty"}},
 		{{Key: "deleted", Value: "delete"}, {Key: "changed", Value: "123"}},
@@ -48,9 +63,7 @@ func TestEveryStoredFormatStillOpens(t *testing.T) {
 		for base, replayed := range map[string]int64{"snapshot": 2, "changelog": 6} {
 			t.Run(release.Name()+" from its "+base, func(t *testing.T) {
 				t.Parallel()
-				dir := t.TempDir()
-				check(t, os.CopyFS(dir, os.DirFS(filepath.Join(formats, release.Name()))))
-				w := storedWorld(t, dir)
+				w := storedWorld(t, (*world).tableApp, copyOf(t, formats, release))
 				equal(t, w.committed(), 6)
 				if base == "changelog" {
 					w.deleteObjects(w.objects("")...)
@@ -64,5 +77,59 @@ func TestEveryStoredFormatStillOpens(t *testing.T) {
 				equal(t, w.reports()[0].Replayed, replayed)
 			})
 		}
+	}
+}
+
+var storedRows = wadi.NewTopic("stored-rows", codec.String(), codec.String())
+
+// stagedApp re-keys into a window, and into a join that sends the length of each record's row.
+func (w *world) stagedApp() *wadi.App {
+	app := wadi.New(w.id)
+	streams.Build(app, func(b *streams.Builder) {
+		keyed := w.byValue(b)
+		streams.JoinTable(keyed, streams.TableFrom(b, storedRows, "rows"), func(_, _, row string) int64 { return int64(len(row)) }).To(w.out)
+		counts := streams.Unwindow(keyed.Window(streams.Tumbling(10*time.Second).Grace(5*time.Second).Final()).Count("counts"), func(_ string, _ streams.Window, n int64) int64 { return n })
+		streams.SelectKey(counts, func(string, int64) string { return "window" }).To(w.out)
+	})
+	return app
+}
+
+func storedAt(second int) time.Time { return time.Date(2026, 6, 1, 0, 0, second, 0, time.UTC) }
+
+func TestRecordStages(t *testing.T) {
+	w := storedWorld(t, (*world).stagedApp, recording(t, stages), local.Partitions(2))
+	read := func(stage string) {
+		for _, task := range []string{stage + "/0", stage + "/1"} {
+			w.task(task, func(task status.Task) bool { return task.Lag == 0 || task.Phase == status.Paused })
+		}
+	}
+	local.SendRecords(w, storedRows, text{Key: "a", Value: "x", Time: storedAt(0)})
+	w.sendTo(0, "a", storedAt(1))
+	w.sendTo(1, "a", storedAt(2))
+	w.quiet()
+	local.SendRecords(w, storedRows, text{Key: "a", Value: "xx", Time: storedAt(3)})
+	w.quiet()
+
+	// One record is left in the source, one in the buffer if the release has such a thing, and one between the stages.
+	w.run("wadi pause stored-in/1" + w.aim())
+	w.sendTo(1, "a", storedAt(4))
+	w.sendTo(0, "a", storedAt(5))
+	read("stored-in")
+	read("by-value-repartition")
+	w.run("wadi pause by-value-repartition" + w.aim())
+	w.sendTo(0, "a", storedAt(6))
+	read("stored-in")
+}
+
+func TestRecordsBetweenStagesSurviveAnUpgrade(t *testing.T) {
+	for _, release := range must(os.ReadDir(stages))(t) {
+		t.Run(release.Name(), func(t *testing.T) {
+			w := storedWorld(t, (*world).stagedApp, copyOf(t, stages, release), local.Partitions(2))
+			local.SendRecords(w, storedRows, text{Key: "a", Value: "xxx", Time: storedAt(7)})
+			w.sendTo(0, "a", storedAt(8))
+			w.sendTo(0, "a", storedAt(60))
+			w.run("wadi resume" + w.aim())
+			w.expect(map[string][]int64{"a": {1, 1, 2, 2, 2, 3, 3}, "window": {6}})
+		})
 	}
 }

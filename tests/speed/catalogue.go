@@ -102,7 +102,14 @@ var catalogue = map[string]entry{
 	"stream-join":     {build: joins(streamJoin), model: pairs(0, 0), other: mixed},
 	"left-join":       {build: joins(leftJoin), model: pairs(unmatched, 0), other: mixed},
 	"outer-join":      {build: joins(outerJoin), model: pairs(unmatched, unmatched), other: mixed},
-	"tables-join":     {build: joins(tablesJoin), model: joinedRows(func(key string, _ []byte) string { return key }), other: mixed, latest: true},
+	"tables-join":     {build: joins(tablesJoin), model: joinedRows(ownKey), other: mixed, latest: true},
 	"foreign-join":    {build: joins(foreignJoin), model: joinedRows(group), other: rare, latest: true},
 	"group-by":        {build: joins(groupBy), model: groupSizes, latest: true},
+
+	"event-timers":         {build: eventTimers(), model: lastOfRuns},
+	"versioned-join":       {build: joins(versionedJoin), model: joinedAsOf(ownKey), other: mixed},
+	"staged-window":        {build: stagedWindow(even), model: groupTotals},
+	"staged-window-uneven": {build: stagedWindow(uneven), model: groupTotals},
+	"staged-join":          {build: stagedJoin(even), model: joinedAsOf(group), other: rare},
+	"staged-join-uneven":   {build: stagedJoin(uneven), model: joinedAsOf(group), other: rare},
 }

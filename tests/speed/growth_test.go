@@ -18,6 +18,8 @@ var growths = []struct {
 	{"sessions", "sessions-final", shape{keys: 3_000}, shape{keys: 30_000}},
 	{"unmatched", "left-join", shape{fresh: true, records: 30_000}, shape{fresh: true, records: 300_000}},
 	{"timers", "timers-wait", shape{fresh: true, records: 100_000, valueBytes: 10}, shapes["million"]},
+	{"uneven-window", "staged-window-uneven", shape{records: 200_000}, shape{records: 2_000_000}},
+	{"uneven-join", "staged-join-uneven", shape{records: 200_000}, shape{records: 2_000_000}},
 	{"partitions", "hand-count", shape{partitions: 25, records: 1_500_000, valueBytes: 10}, shape{partitions: 250, records: 1_500_000, valueBytes: 10}},
 }
 
@@ -30,6 +32,7 @@ func BenchmarkGrowth(b *testing.B) {
 				small, large := cheapest(b, asFunction, g.app, g.small), cheapest(b, asFunction, g.app, g.large)
 				report(b, large)
 				b.ReportMetric(large.perRecord()/small.perRecord(), "x-tenth")
+				b.ReportMetric(float64(large.wall)/float64(large.records)/(float64(small.wall)/float64(small.records)), "x-tenth-wall")
 			})
 		}
 	}

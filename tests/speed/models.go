@@ -199,3 +199,35 @@ func groupSizes(events []event, emit func(string, int64)) {
 	}
 	groupCounts(last, emit)
 }
+
+func ownKey(key string, _ []byte) string { return key }
+
+func groupTotals(events []event, emit func(string, int64)) {
+	for _, e := range events {
+		emit(group(e.key, e.value), 1)
+	}
+}
+
+// joinedAsOf is a join of a stream with the rows of each record's time.
+func joinedAsOf(keyOf func(string, []byte) string) model {
+	return func(events []event, emit func(string, int64)) {
+		table := map[string][]byte{}
+		for _, e := range events {
+			key := keyOf(e.key, e.value)
+			if row, found := table[key]; e.other {
+				table[e.key] = e.value
+			} else if found {
+				emit(key, product(key, e.value, row))
+			}
+		}
+	}
+}
+
+// lastOfRuns counts the events after which a key pauses for longer than the gap.
+var lastOfRuns = perKey(func(events []event, emit func(int64)) {
+	for i, e := range events {
+		if i+1 == len(events) || events[i+1].time > e.time+gap.Milliseconds() {
+			emit(1)
+		}
+	}
+})

@@ -63,7 +63,7 @@ func mapOdd(s stream) {
 }
 
 func rekey(s stream) {
-	streams.SelectKey(s, group).Repartition("groups", codec.String(), codec.Bytes()).Count("counts").To(out)
+	regrouped(s).Count("counts").To(out)
 }
 
 func send(counts streams.Windowed[string, int64]) {

@@ -74,6 +74,8 @@ func BenchmarkFunction(b *testing.B) {
 		"stream-join":    "hot disorder",
 		"left-join":      "new-keys",
 		"foreign-join":   "skewed",
+		"staged-window":  "long 256-part",
+		"staged-join":    "long 256-part",
 	}
 	for app := range catalogue {
 		selection[app] = "uniform " + selection[app]
@@ -89,12 +91,14 @@ func BenchmarkDrive(b *testing.B) {
 	measure(b, driven, 50_000, map[string]string{
 		"hand-count": "uniform 256-part", "json": "uniform", "replace": "500KB", "prefix-scan": "uniform", "timers-wait": "new-keys 256-part",
 		"global-join": "uniform", "rekey": "uniform 256-part", "tumbling-final": "uniform", "sessions": "uniform", "left-join": "uniform", "foreign-join": "uniform",
+		"staged-window": "uniform 256-part", "staged-join": "uniform 256-part",
 	})
 }
 
 func BenchmarkStart(b *testing.B) {
 	measure(b, started, 100_000, map[string]string{
 		"hand-count": "uniform 256-part", "avro": "uniform", "replace": "500KB", "rekey": "uniform", "tumbling-final": "uniform", "table-join": "uniform",
+		"staged-window": "uniform", "staged-join": "uniform",
 	})
 }
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// ErrUnfinished means that all is right so far, and that timers have yet to fire.
-var ErrUnfinished = errors.New("timers have not fired")
+// ErrUnfinished means that results are missing which may yet come.
+var ErrUnfinished = errors.New("the app has not finished")
 
 const fired = math.MaxUint32
 
@@ -59,7 +59,7 @@ func checkAlarms(reminders, alarms []entry, seen Seen) error {
 		return fmt.Errorf("alarms: %d reminders have no answer, from %v on", len(reminders), unpack(reminders[0].Value))
 	}
 	if len(deadlines) > 0 {
-		return fmt.Errorf("%d %w", len(deadlines), ErrUnfinished)
+		return fmt.Errorf("%w: %d timers have not fired", ErrUnfinished, len(deadlines))
 	}
 	return nil
 }

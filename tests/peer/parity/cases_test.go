@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// topologies lists what is compared, in the words of words_test.go. Streams are a to c, and tables A to C.
+// topologies lists what is compared, in the words of words_test.go. Streams are a to c, tables A to C, and a versioned one V.
 func topologies() []string {
 	all := []string{
 		"a filter", "a peek", "a branch mapValues", "a b merge", "a mapValues", "a flatMapValues", "a selectKey", "a map", "a flatMap", "a repartition",
@@ -29,6 +29,11 @@ func topologies() []string {
 		"A B joinForeign filterTable", "A B leftJoinForeign C joinTables",
 		"a b leftJoin c outerJoin", "a b outerJoin tumbling windowAggregate", "a b join count", "a B joinTable hopping final windowCount",
 		"a map sessions windowAggregate", "a flatMapValues sliding windowAggregate",
+
+		"V", "a V joinTable", "a V leftJoinTable", "a V graced joinTable", "a V graced leftJoinTable", "a versionedStore",
+		"a V filterTable mapTable leftJoinTable", "V filterTable", "V groupReduce", "V B outerJoinTables", "a V B joinTables leftJoinTable",
+		"V B joinForeign", "A V leftJoinForeign", "a selectKey V leftJoinTable",
+		"a selectKey hopping windowCount", "a selectKey b join",
 	}
 	for _, windows := range []string{"tumbling", "hopping", "sliding", "sessions"} {
 		for _, results := range []string{"", "final ", "suppressed ", "untilClosed "} {
@@ -48,6 +53,7 @@ var rareCases = []string{
 	"a sessions final windowCount|3 1 0 true|a,l,a,4 a,l,b,6 a,k,c,6 a,kk,d,10",                            // Sessions that end together.
 	"a sliding final windowAggregate|6 1 0 true|a,kk,a,1064 a,k,b,1069 a,k,c,1070 a,kk,d,1069 a,kk,e,1076", // The oldest window that is still read.
 	"a windowStore|3 3 0 true|a,k,a,30 a,k,-,33 a,k,b,30",                                                  // A delete moves the retention on.
+	"a sessionStore|3 1 0 true|a,k,a,30 a,l,b,26 a,l,c,26 a,kk,d,27 a,kk,e,27",                             // Sessions on each side of the retention.
 	"a b leftJoin|9 5 0 true|a,k,a,81 b,l,b,88 b,l,c,93",                                                   // An unmatched record outstays its window.
 }
 
@@ -78,6 +84,22 @@ func (c testCase) has(words ...string) bool {
 	return slices.ContainsFunc(c.words, func(word string) bool { return slices.Contains(words, word) })
 }
 
+func (c testCase) topics() []string {
+	topics := slices.DeleteFunc(slices.Clone(c.words), func(word string) bool { return len(word) > 1 })
+	if c.has("joinGlobal", "leftJoinGlobal") {
+		topics = append(topics, "G")
+	}
+	return topics
+}
+
+// history is that of a versioned table. After a grace it is long, as Kafka Streams loses the rows of records that wait beyond it.
+func (c testCase) history() int64 {
+	if c.has("graced") {
+		return 100_000
+	}
+	return c.size + c.grace
+}
+
 // newCase keeps times small and close, so that ties and the edges of windows are common.
 func newCase(topology string, random *rand.Rand) testCase {
 	c := testCase{words: strings.Fields(topology), size: 1 + random.Int64N(10)}
@@ -91,10 +113,7 @@ func newCase(topology string, random *rand.Rand) testCase {
 		c.rocks = random.IntN(3) == 0
 		tombstones = c.rocks
 	}
-	topics := slices.DeleteFunc(slices.Clone(c.words), func(word string) bool { return len(word) > 1 })
-	if c.has("joinGlobal", "leftJoinGlobal") {
-		topics = append(topics, "G")
-	}
+	topics := c.topics()
 	oneIn := func(n int) bool { return random.IntN(n) == 0 }
 	// Some cases start at 0, where windows are cut short, and some just before RocksDB's stores begin a new segment.
 	now := []int64{0, 1000, 59_970}[random.IntN(3)]
@@ -107,10 +126,12 @@ func newCase(topology string, random *rand.Rand) testCase {
 		if oneIn(3) {
 			in.time = max(0, now-random.Int64N(2*c.size+c.grace+3))
 		}
-		if oneIn(15) {
+		if oneIn(15) && !c.has("graced") { // Kafka Streams fails on one there.
 			in.key = null
 		}
 		switch {
+		case c.has("V", "versionedStore") && slices.ContainsFunc(c.inputs, func(other input) bool { return other.key == in.key && other.time == in.time }):
+			// Kafka Streams can forget a delete that has the time of the version that it deletes.
 		case oneIn(7) && tombstones:
 			in.value = null
 		case oneIn(10):

@@ -21,6 +21,9 @@ func (a allowances) apply(theirs, ours topics) {
 	if a.results == "final" && a.rocks {
 		a.dropLostFinals(theirs, ours)
 	}
+	if a.has("joinForeign") {
+		a.answerAlways(theirs, ours)
+	}
 	for _, name := range namesIn(theirs, ours) {
 		if store, ok := strings.CutSuffix(strings.TrimPrefix(name, "app-"), "-changelog"); ok {
 			theirs[name], ours[name] = a.inStore(store, theirs[name], ours[name])
@@ -73,6 +76,33 @@ func (a allowances) dropLostFinals(theirs, ours topics) {
 	ours["windows"] = a.drop("a final result is not lost", ours["windows"], lost)
 }
 
+// answerAlways takes out of an inner join by foreign key what comes of Wadi asking for an
+// answer even if there is no foreign row, and passing on only the deletes of results that it had.
+func (a allowances) answerAlways(theirs, ours topics) {
+	const wishAt, alwaysAnswer, answerIfFound, answerWithoutRow = 1, 2, 3, 17
+	for _, name := range namesIn(theirs, ours) {
+		switch {
+		case strings.Contains(name, "-subscription-store") || strings.Contains(name, "-registration-"):
+			for _, w := range slices.Concat(theirs[name], ours[name]) {
+				if len(w.value) > wishAt && w.value[wishAt] == answerIfFound {
+					w.value[wishAt] = alwaysAnswer
+				}
+			}
+		case strings.Contains(name, "-response-"):
+			ours[name] = a.drop("a missing foreign row is answered", ours[name], func(w write) bool {
+				return len(w.value) == answerWithoutRow && !slices.ContainsFunc(theirs[name], func(their write) bool { return their.step == w.step })
+			})
+		case name == "out":
+			present := map[string]bool{}
+			theirs[name] = a.drop("a result that is not there is not deleted", theirs[name], func(w write) bool {
+				had := present[string(w.key)]
+				present[string(w.key)] = w.value != nil
+				return !had && w.value == nil
+			})
+		}
+	}
+}
+
 func (a allowances) inOutput(theirs, ours []write) (_, _ []write) {
 	if a.has("repartition") {
 		ours = a.drop("a null key passes a repartition", ours, func(w write) bool { return w.key == nil })
@@ -95,6 +125,9 @@ func (a allowances) inStore(store string, theirs, ours []write) (_, _ []write) {
 	if retention, windowed := a.retention[word]; windowed && (kind == "" || isJoinSide) {
 		theirs = a.withoutExpired(theirs, retention, isJoinSide)
 	}
+	if i, _ := strconv.Atoi(word[1:]); kind == "" && slices.Contains([]string{"V", "versionedStore"}, a.testCase.words[i]) {
+		theirs = a.withoutSuperseded(theirs)
+	}
 	if theirs, ours = compact(theirs), compact(ours); isJoinSide || kind == "subscription-store" {
 		for i := range theirs {
 			a.dropHeader("a join's changelog has no headers", &theirs[i])
@@ -103,6 +136,10 @@ func (a allowances) inStore(store string, theirs, ours []write) (_, _ []write) {
 	switch {
 	case isJoinSide:
 		return withoutSequence(theirs), withoutSequence(ours)
+	case kind == "Buffer":
+		return withoutTheirContext(theirs), withoutTheirContext(ours)
+	case kind == "history" || strings.HasSuffix(store, "-in-order"):
+		return theirs, a.drop("a store of Wadi's own", ours, func(write) bool { return true })
 	case kind == "store":
 		return a.withoutContext(theirs), a.withoutContext(ours)
 	}
@@ -121,6 +158,33 @@ func (a allowances) withoutExpired(log []write, retention int64, isJoinSide bool
 		retention++
 	}
 	return a.drop("an expired window is deleted", compact(log), func(w write) bool { return a.timeIn(w.key, 4) <= newest-retention })
+}
+
+// withoutSuperseded leaves the versions that were their key's latest when they came. Wadi keeps the others
+// in a second store, and does not log those that came too late to be stored.
+func (a allowances) withoutSuperseded(log []write) []write {
+	var newest int64
+	latest := map[string]int64{}
+	return a.drop("only a key's latest version is logged", log, func(w write) bool {
+		if newest = max(newest, w.time); w.time < newest-a.history() || w.time < latest[string(w.key)] {
+			return true
+		}
+		latest[string(w.key)] = w.time
+		return false
+	})
+}
+
+// withoutTheirContext leaves of each record that waits out a grace its time, headers and value.
+func withoutTheirContext(held []write) []write {
+	for i, w := range held {
+		in := kbin.Reader{Src: w.value}
+		held[i].time = in.Int64()
+		in.Int64()
+		in.NullableBytes()
+		in.Int32()
+		held[i].value = in.Src[:len(in.Src)-8]
+	}
+	return held
 }
 
 // compact returns what a changelog holds in the end, in order of keys.

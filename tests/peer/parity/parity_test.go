@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -33,6 +34,8 @@ var (
 	recorded = flag.String("answers", "testdata/answers.gz", "the file of recorded cases and answers")
 	update   = flag.Bool("update", false, "record the fresh cases and their answers")
 )
+
+var unlogged = local.Logger(slog.New(slog.DiscardHandler))
 
 func TestRecordedAnswers(t *testing.T) {
 	cases, answers := readRecorded()
@@ -74,7 +77,7 @@ func TestFreshAnswers(t *testing.T) {
 // The allowances for intended differences must not hide a wrong length of time.
 func TestAMillisecondMoreIsNoticed(t *testing.T) {
 	cases, answers := readRecorded()
-	for _, word := range []string{"tumbling", "hopping", "sliding", "sessions", "final", "untilClosed", "leftJoin", "outerJoin", "windowStore", "sessionStore"} {
+	for _, word := range []string{"tumbling", "hopping", "sliding", "sessions", "final", "untilClosed", "leftJoin", "outerJoin", "windowStore", "sessionStore", "graced"} {
 		noticed := false
 		for i := 0; i < len(cases) && !noticed; i++ {
 			if c := cases[i]; c.has(word) {
@@ -176,7 +179,7 @@ func drive(t *testing.T, app *wadi.App, inputs []input, restartOneIn int) topics
 	}
 	run := &scope{TB: t}
 	defer run.end()
-	d, all := local.Drive(run, app, local.Partitions(1)), topics{}
+	d, all := local.Drive(run, app, local.Partitions(1), unlogged), topics{}
 	random := rand.New(rand.NewPCG(uint64(len(inputs)), uint64(inputs[len(inputs)-1].time)))
 	for step, in := range inputs {
 		if restartOneIn > 0 && random.IntN(restartOneIn) == 0 {

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/wadi-streams/wadi"
@@ -22,6 +25,7 @@ type (
 var (
 	text = codec.String()
 	out  = topic("out")
+	rows = topic("rows")
 )
 
 func topic(name string) *wadi.Topic[string, string] { return wadi.NewTopic(name, text, text) }
@@ -44,7 +48,13 @@ type words struct {
 	streams stack[stream]
 	tables  stack[table]
 
+	// anyOrder is for the test of pace. Folds then do not depend on order, tables go to a topic of their own, and updates
+	// of windows are not sent as a stream. The functions in wrap are put after each stream that comes from a topic.
+	anyOrder bool
+	wrap     []func(stream) stream
+
 	windows, results, peeked string
+	graced                   bool
 	// retention is that of each window or session store, by the name of its word.
 	retention map[string]int64
 }
@@ -53,17 +63,61 @@ func (w *words) build(b *streams.Builder) {
 	w.b, w.retention = b, map[string]int64{}
 	for i, word := range w.words {
 		w.add(word, "s"+strconv.Itoa(i))
+		if slices.Contains([]string{"a", "b", "c", "selectKey", "map", "flatMap"}, word) {
+			for _, wrap := range w.wrap {
+				w.streams.push(wrap(w.streams.pop()))
+			}
+		}
+	}
+	if w.anyOrder && strings.HasPrefix(w.words[len(w.words)-1], "window") && w.windows != "" && w.results == "" {
+		w.streams.pop()
 	}
 	for len(w.streams) > 0 {
 		w.streams.pop().To(out)
 	}
 	for len(w.tables) > 0 {
-		w.tables.pop().To(out)
+		w.tables.pop().To(map[bool]*wadi.Topic[string, string]{false: out, true: rows}[w.anyOrder])
 	}
 }
 
+// functions are those that differ in the test of pace.
+type functions struct {
+	keys               []string
+	plus, minus, merge func(total, v string) string
+	subtract           func(k, v, total string) string
+}
+
+func (w *words) functions() functions {
+	if !w.anyOrder {
+		return functions{keys, plus, minus, func(a, b string) string { return a + b }, func(_, v, total string) string { return minus(total, v) }}
+	}
+	sum := func(a, b string) string { return "#" + strconv.FormatInt(weight(a)+weight(b), 10) }
+	less := func(a, b string) string { return "#" + strconv.FormatInt(weight(a)-weight(b), 10) }
+	return functions{paceKeys, sum, less, sum, func(k, v, total string) string { return less(total, mix(k, v)) }}
+}
+
+// weight is a sum's own, none for a value that only moves time on, or else a hash.
+func weight(v string) int64 {
+	if n, err := strconv.ParseInt(strings.TrimPrefix(v, "#"), 10, 64); err == nil || v == "" || v[0] == 'z' {
+		return n
+	}
+	return int64(crc32.ChecksumIEEE([]byte(v)))
+}
+
+func (f functions) group(k, v string) string              { return f.keys[sum(k, v)/2%len(f.keys)] }
+func (f functions) foreignKey(k, v string) (string, bool) { return f.group(k, v), sum(k, v)%5 != 0 }
+func (f functions) add(k, v, total string) string         { return f.plus(total, mix(k, v)) }
+
+func (f functions) pairs(k, v string) (all []streams.Pair[string, string]) {
+	for _, piece := range pieces(k, v) {
+		all = append(all, streams.Pair[string, string]{Key: f.group(k, piece), Value: piece})
+	}
+	return all
+}
+
 func (w *words) add(word, name string) {
-	s, t := &w.streams, &w.tables
+	s, t, f := &w.streams, &w.tables, w.functions()
+	group, plus, minus, add := f.group, f.plus, f.minus, f.add
 	stream, table := func() stream { return s.pop().As(text) }, func() table { return t.pop().As(text) }
 	grouped := func() streams.GroupedTable[string, string] {
 		return streams.GroupBy(table(), name, text, text, func(k, v string) (string, string) { return group(k, v), mix(k, v) })
@@ -73,6 +127,10 @@ func (w *words) add(word, name string) {
 		s.push(streams.From(w.b, topic(word), wadi.AllowNullKeys(), wadi.AllowNullValues()))
 	case "A", "B", "C":
 		t.push(streams.TableFrom(w.b, topic(word), name, wadi.AllowNullKeys()))
+	case "V":
+		t.push(streams.VersionedTableFrom(w.b, topic(word), name, ms(w.history()), wadi.AllowNullKeys()))
+	case "graced":
+		w.graced = true
 	case "twice":
 		s.push((*s)[len(*s)-1])
 	case "tableTwice":
@@ -95,7 +153,7 @@ func (w *words) add(word, name string) {
 	case "map":
 		s.push(streams.Map(stream(), func(k, v string) (string, string) { return group(k, v), mix(k, v) }).Repartition(name, text, text))
 	case "flatMap":
-		s.push(streams.FlatMap(stream(), pairs).Repartition(name, text, text))
+		s.push(streams.FlatMap(stream(), f.pairs).Repartition(name, text, text))
 	case "repartition":
 		s.push(stream().Repartition(name))
 	case "toTable":
@@ -119,7 +177,7 @@ func (w *words) add(word, name string) {
 	case "groupReduce":
 		t.push(grouped().Reduce(name, plus, minus))
 	case "groupAggregate":
-		t.push(streams.AggregateTable(grouped(), name, text, add, func(_, v, total string) string { return minus(total, v) }))
+		t.push(streams.AggregateTable(grouped(), name, text, add, f.subtract))
 	case "suppress":
 		t.push(table().Suppress(name, ms(w.advance)))
 
@@ -134,16 +192,16 @@ func (w *words) add(word, name string) {
 		right := stream()
 		s.push(w.joinStreams(stream(), right, word, name))
 	case "joinTable":
-		s.push(streams.JoinTable(stream(), table(), pair))
+		s.push(streams.JoinTable(w.withGrace(stream(), name), table(), pair))
 	case "leftJoinTable":
-		s.push(streams.LeftJoinTable(stream(), table(), leftPair))
+		s.push(streams.LeftJoinTable(w.withGrace(stream(), name), table(), leftPair))
 	case "joinGlobal":
 		s.push(streams.JoinGlobal(stream(), wadi.NewGlobalTable(topic("G")), group, keyless(pair)))
 	case "leftJoinGlobal":
 		s.push(streams.LeftJoinGlobal(stream(), wadi.NewGlobalTable(topic("G")), group, keyless(leftPair)))
 	case "joinTables", "leftJoinTables", "outerJoinTables", "joinForeign", "leftJoinForeign":
 		right := table()
-		t.push(joinTables(table(), right, word, name))
+		t.push(joinTables(table(), right, word, name, f.foreignKey))
 
 	case "process":
 		s.push(process(stream().Filter(keyed), name))
@@ -156,13 +214,31 @@ func (w *words) add(word, name string) {
 		s.push(w.windowStore(stream().Filter(keyed), name))
 	case "sessionStore":
 		s.push(w.sessionStore(stream().Filter(keyed), name))
+	case "versionedStore":
+		s.push(w.versionedStore(stream().Filter(keyed), name))
+
+	// Kafka Streams has none of these.
+	case "inOrder":
+		s.push(stream().InOrder())
+	case "ttl":
+		s.push(w.ttl(stream(), name))
+	case "timers":
+		s.push(w.timers(stream(), name))
 	default:
 		panic("unknown word " + word)
 	}
 }
 
+func (w *words) withGrace(s stream, name string) stream {
+	if !w.graced {
+		return s
+	}
+	return s.Grace(name, ms(w.grace))
+}
+
 func (w *words) window(s stream, word, name string) {
-	size := ms(w.size)
+	size, f := ms(w.size), w.functions()
+	plus, add := f.plus, f.add
 	windows := map[string]streams.Windows{
 		"tumbling": streams.Tumbling(size), "hopping": streams.Hopping(size, ms(w.advance)), "sliding": streams.Sliding(size), "sessions": streams.Sessions(size),
 	}[w.windows].Grace(ms(w.grace))
@@ -178,7 +254,7 @@ func (w *words) window(s stream, word, name string) {
 	case word == "windowReduce":
 		unwindow(w, windowed.Reduce(name, plus), name, windows, text)
 	case w.windows == "sessions":
-		unwindow(w, streams.AggregateSessions(windowed, name, text, add, func(_, a, b string) string { return a + b }), name, windows, text)
+		unwindow(w, streams.AggregateSessions(windowed, name, text, add, func(_, a, b string) string { return f.merge(a, b) }), name, windows, text)
 	default:
 		unwindow(w, streams.AggregateWindows(windowed, name, text, add), name, windows, text)
 	}
@@ -191,7 +267,11 @@ func unwindow[V any](w *words, results streams.Windowed[string, V], name string,
 	case "untilClosed":
 		results = results.SuppressUntilClosed(name)
 	}
-	results.To(wadi.NewTopic("windows", streams.WindowKeys(text, windows), values))
+	to := "windows"
+	if w.anyOrder {
+		to += "-" + name
+	}
+	results.To(wadi.NewTopic(to, streams.WindowKeys(text, windows), values))
 	w.streams.push(streams.Unwindow(results, func(_ string, in streams.Window, result V) string {
 		return fmt.Sprintf("%d..%d=%v", in.Start.UnixMilli(), in.End.UnixMilli(), result)
 	}))
@@ -218,7 +298,7 @@ func keyless[L, R any](join func(string, L, R) string) func(string, L, R) string
 	return func(_ string, l L, r R) string { return join("", l, r) }
 }
 
-func joinTables(l, r table, word, name string) table {
+func joinTables(l, r table, word, name string, foreignKey func(k, v string) (string, bool)) table {
 	switch word {
 	case "joinTables":
 		return streams.JoinTables(l, r, keyless(pair))
@@ -281,6 +361,51 @@ func (w *words) sessionStore(s stream, name string) stream {
 	}, wadi.Uses(store))
 }
 
+func (w *words) versionedStore(s stream, name string) stream {
+	store := wadi.NewVersionedStore(name, text, text, ms(w.history()))
+	return streams.Process(s, func(ctx context.Context, r record, emit func(string) error) (err error) {
+		if r.NullValue {
+			err = store.Delete(ctx, r.Key)
+		} else {
+			err = store.Put(ctx, r.Key, r.Value)
+		}
+		seen := ""
+		show := func(version wadi.Version[string], found bool, getErr error) {
+			if seen, err = seen+";", errors.Join(err, getErr); found {
+				seen += fmt.Sprintf("%d=%s", version.Since.UnixMilli(), version.Value)
+			}
+		}
+		show(store.Get(ctx, r.Key))
+		for at := max(0, r.Time.UnixMilli()-2*w.size); at <= r.Time.UnixMilli()+w.size; at++ {
+			show(store.GetAt(ctx, r.Key, time.UnixMilli(at)))
+		}
+		return errors.Join(err, emit(seen))
+	}, wadi.Uses(store))
+}
+
+// ttl counts each key's records since its last gap.
+func (w *words) ttl(s stream, name string) stream {
+	store := wadi.NewStore(name, text, codec.Int64(), wadi.TTL(ms(w.size)))
+	return streams.Process(s, func(ctx context.Context, r record, emit func(string) error) error {
+		n, _, err := store.Get(ctx, r.Key)
+		return errors.Join(err, store.Put(ctx, r.Key, n+1), emit(decimal("", n)))
+	}, wadi.Uses(store))
+}
+
+// timers gives out, under a new key, each deadline that no record moved or cancelled.
+func (w *words) timers(s stream, name string) stream {
+	timers, rung := wadi.NewEventTimers(name, text), wadi.NewRepartition(name, text, text)
+	s.Handle(func(ctx context.Context, r record) error {
+		if !keep(r.Key, r.Value) {
+			return timers.Cancel(ctx, r.Key)
+		}
+		return timers.Set(ctx, r.Key, r.Time.Add(ms(w.size)))
+	}, wadi.Uses(rung), wadi.OnTimer(timers, func(ctx context.Context, key string, deadline time.Time) error {
+		return rung.Send(ctx, w.functions().group(key, decimal("", deadline.UnixMilli())), key)
+	}))
+	return streams.From(w.b, rung)
+}
+
 // The operators' functions. Their results show the order of their calls.
 
 func sum(k, v string) (n int) {
@@ -292,24 +417,14 @@ func sum(k, v string) (n int) {
 
 func keyed(k, _ string) bool                { return k != "" }
 func keep(k, v string) bool                 { return sum(k, v)%3 != 0 }
-func group(k, v string) string              { return keys[sum(k, v)/2%3] }
-func foreignKey(k, v string) (string, bool) { return group(k, v), sum(k, v)%5 != 0 }
 func mix(k, v string) string                { return k + ":" + v }
 func pieces(k, v string) []string           { return []string{v + "1", v + "2"}[:sum(k, v)%3] }
 func plus(total, v string) string           { return total + "+" + v }
 func minus(total, v string) string          { return total + "~" + strconv.Itoa(sum("", v)) }
-func add(k, v, total string) string         { return plus(total, mix(k, v)) }
 func decimal(_ string, n int64) string      { return strconv.FormatInt(n, 10) }
 func pair(k, l, r string) string            { return k + "(" + l + "&" + r + ")" }
 func leftPair(k, l string, r maybe) string  { return pair(k, l, orNull(r)) }
 func outerPair(k string, l, r maybe) string { return pair(k, orNull(l), orNull(r)) }
-
-func pairs(k, v string) (all []streams.Pair[string, string]) {
-	for _, piece := range pieces(k, v) {
-		all = append(all, streams.Pair[string, string]{Key: group(k, piece), Value: piece})
-	}
-	return all
-}
 
 func orNull(m maybe) string {
 	if m.OK {

@@ -29,6 +29,9 @@ import org.apache.kafka.streams.state.KeyValueStore;
 import org.apache.kafka.streams.state.SessionStore;
 import org.apache.kafka.streams.state.StoreBuilder;
 import org.apache.kafka.streams.state.Stores;
+import org.apache.kafka.streams.state.VersionedBytesStoreSupplier;
+import org.apache.kafka.streams.state.VersionedKeyValueStore;
+import org.apache.kafka.streams.state.VersionedRecord;
 import org.apache.kafka.streams.state.WindowStore;
 
 /** Builds a topology from words, each an operator on a stack of streams and one of tables. Its twin is parity/words_test.go. */
@@ -41,6 +44,8 @@ final class Words {
     private final Deque<KStream<String, String>> streams = new ArrayDeque<>();
     private final Deque<KTable<String, String>> tables = new ArrayDeque<>();
     private String windows, results = "", peeked;
+    private boolean graced;
+    private long history;
 
     Words(Properties config, long size, long advance, long grace, boolean rocks) {
         this.builder = new StreamsBuilder(new TopologyConfig(new StreamsConfig(config) {}));
@@ -51,6 +56,7 @@ final class Words {
     }
 
     Topology build(String[] words) {
+        history = List.of(words).contains("graced") ? 100_000 : size + grace;
         for (int i = 0; i < words.length; i++) {
             add(words[i], "s" + i);
         }
@@ -63,6 +69,8 @@ final class Words {
         switch (word) {
             case "a", "b", "c" -> streams.push(builder.stream(word));
             case "A", "B", "C" -> tables.push(builder.table(word, Materialized.as(name)));
+            case "V" -> tables.push(builder.table(word, Materialized.<String, String>as(versions(name)).withKeySerde(TEXT).withValueSerde(TEXT)));
+            case "graced" -> graced = true;
             case "twice" -> streams.push(streams.peek());
             case "tableTwice" -> tables.push(tables.peek());
             case "filter" -> streams.push(streams.pop().filter(Words::keep));
@@ -101,8 +109,8 @@ final class Words {
             case "windowCount", "windowReduce", "windowAggregate" -> window(word, name);
 
             case "join", "leftJoin", "outerJoin" -> joinStreams(word, name);
-            case "joinTable" -> streams.push(streams.pop().join(tables.pop(), Words::pair));
-            case "leftJoinTable" -> streams.push(streams.pop().leftJoin(tables.pop(), Words::pair));
+            case "joinTable" -> streams.push(streams.pop().join(tables.pop(), Words::pair, joined(name)));
+            case "leftJoinTable" -> streams.push(streams.pop().leftJoin(tables.pop(), Words::pair, joined(name)));
             case "joinGlobal" -> streams.push(streams.pop().join(builder.<String, String>globalTable("G"), Words::group, Words::keyless));
             case "leftJoinGlobal" -> streams.push(streams.pop().leftJoin(builder.<String, String>globalTable("G"), Words::group, Words::keyless));
             case "joinTables", "leftJoinTables", "outerJoinTables", "joinForeign", "leftJoinForeign" -> joinTables(word, name);
@@ -112,8 +120,18 @@ final class Words {
                 ofMillis(size), PunctuationType.STREAM_TIME, time -> context.forward(new Record<>("tick", Long.toString(time), time))));
             case "windowStore" -> windowStore(name);
             case "sessionStore" -> sessionStore(name);
+            case "versionedStore" -> versionedStore(name);
             default -> throw new IllegalArgumentException("unknown word " + word);
         }
+    }
+
+    private VersionedBytesStoreSupplier versions(String name) {
+        return Stores.persistentVersionedKeyValueStore(name, ofMillis(history));
+    }
+
+    private Joined<String, String, String> joined(String name) {
+        Joined<String, String, String> joined = Joined.with(TEXT, TEXT, TEXT, name);
+        return graced ? joined.withGracePeriod(ofMillis(grace)) : joined;
     }
 
     private KGroupedTable<String, String> grouped(String name) {
@@ -259,6 +277,22 @@ final class Words {
             }
             context.forward(r.withValue(seen.toString()));
         }, context -> {});
+    }
+
+    private void versionedStore(String name) {
+        handle(Stores.versionedKeyValueStoreBuilder(versions(name), TEXT, TEXT), (context, r) -> {
+            VersionedKeyValueStore<String, String> store = context.getStateStore(name);
+            store.put(r.key(), r.value(), r.timestamp());
+            StringBuilder seen = new StringBuilder(show(store.get(r.key())));
+            for (long at = Math.max(0, r.timestamp() - 2 * size); at <= r.timestamp() + size; at++) {
+                seen.append(show(store.get(r.key(), at)));
+            }
+            context.forward(r.withValue(seen.toString()));
+        }, context -> {});
+    }
+
+    private static String show(VersionedRecord<String> version) {
+        return version == null ? ";" : ";" + version.timestamp() + "=" + version.value();
     }
 
     // Wadi's functions see a null as the zero value, so these do too.
