@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/wadi-streams/wadi/codec"
@@ -27,19 +26,11 @@ type Record[K, V any] struct {
 }
 
 // A Header is a record header. A nil value is null.
-type Header struct {
-	Key   string
-	Value []byte
-}
+type Header = codec.Header
 
 // Header returns the value of the last header with the given key.
 func (r Record[K, V]) Header(key string) (value []byte, found bool) {
-	for _, header := range slices.Backward(r.Headers) {
-		if header.Key == key {
-			return header.Value, true
-		}
-	}
-	return nil, false
+	return (*codec.Headers)(&r.Headers).Get(key)
 }
 
 func (r *Record[K, V]) decode(ctx context.Context, topic *Topic[K, V], name string, raw *record.Record) (err error) {
@@ -48,16 +39,17 @@ func (r *Record[K, V]) decode(ctx context.Context, topic *Topic[K, V], name stri
 	if len(raw.Headers) > 0 {
 		r.Headers = make([]Header, len(raw.Headers))
 		for i, header := range raw.Headers {
-			r.Headers[i] = Header{header.Key, bytes.Clone(header.Value)}
+			r.Headers[i] = Header{Key: header.Key, Value: bytes.Clone(header.Value)}
 		}
 	}
+	headers := (*codec.Headers)(&raw.Headers)
 	if !r.NullKey {
-		if r.Key, err = topic.keys.Decode(ctx, codec.Field{Topic: name, IsKey: true}, raw.Key); err != nil {
+		if r.Key, err = topic.keys.Decode(ctx, codec.Field{Topic: name, IsKey: true, Headers: headers}, raw.Key); err != nil {
 			return fmt.Errorf("its key cannot be read: %w", err)
 		}
 	}
 	if !r.NullValue {
-		if r.Value, err = topic.values.Decode(ctx, codec.Field{Topic: name}, raw.Value); err != nil {
+		if r.Value, err = topic.values.Decode(ctx, codec.Field{Topic: name, Headers: headers}, raw.Value); err != nil {
 			return fmt.Errorf("its value cannot be read: %w", err)
 		}
 	}
@@ -70,18 +62,16 @@ func (r *Record[K, V]) encode(ctx context.Context, topic *Topic[K, V], name stri
 		raw.Time = r.Time.UnixMilli()
 	}
 	if r.Headers != nil {
-		raw.Headers = make([]record.Header, len(r.Headers))
-		for i, header := range r.Headers {
-			raw.Headers[i] = record.Header{Key: header.Key, Value: header.Value}
-		}
+		raw.Headers = r.Headers
 	}
+	headers := (*codec.Headers)(&raw.Headers)
 	if !r.NullKey {
-		if raw.Key, err = program.Encode(ctx, topic.keys, codec.Field{Topic: name, IsKey: true}, keyBuf, r.Key); err != nil {
+		if raw.Key, err = program.Encode(ctx, topic.keys, codec.Field{Topic: name, IsKey: true, Headers: headers}, keyBuf, r.Key); err != nil {
 			return err
 		}
 	}
 	if !r.NullValue {
-		raw.Value, err = program.Encode(ctx, topic.values, codec.Field{Topic: name}, valueBuf, r.Value)
+		raw.Value, err = program.Encode(ctx, topic.values, codec.Field{Topic: name, Headers: headers}, valueBuf, r.Value)
 	}
 	return err
 }

@@ -4,8 +4,8 @@ package codec
 
 import "context"
 
-// A Codec encodes and decodes values of one type. It must be safe for
-// concurrent use, and a codec of keys must always give equal keys equal bytes.
+// A Codec encodes and decodes values of one type. It must be safe for concurrent
+// use. A codec of keys must always give equal keys equal bytes, or its task halts.
 // Nulls never reach a codec.
 type Codec[T any] interface {
 	// Encode appends the encoding of value to buf and returns the result.
@@ -20,12 +20,19 @@ type Field struct {
 	Topic string
 	// IsKey tells a record's key from its value.
 	IsKey bool
+	// Bare asks Encode for bytes that are only compared with others of their kind, and never sent or
+	// decoded. A codec with a schema registry leaves out the schema's id, and registers nothing.
+	Bare bool
+	// Headers are those of the record, which Encode may change. They are nil where there is no record, as in a store.
+	Headers *Headers
 }
 
 // String encodes a string as its bytes.
 func String() Codec[string] { return stringCodec{} }
 
 type stringCodec struct{}
+
+func (stringCodec) isExact() {}
 
 func (stringCodec) Encode(_ context.Context, _ Field, buf []byte, value string) ([]byte, error) {
 	return append(buf, value...), nil
@@ -39,6 +46,8 @@ func (stringCodec) Decode(_ context.Context, _ Field, data []byte) (string, erro
 func Bytes() Codec[[]byte] { return bytesCodec{} }
 
 type bytesCodec struct{}
+
+func (bytesCodec) isExact() {}
 
 func (bytesCodec) Encode(_ context.Context, _ Field, buf, value []byte) ([]byte, error) {
 	return append(buf, value...), nil

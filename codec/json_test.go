@@ -214,3 +214,23 @@ func TestJSONAvoidsTheKnownFaultsOfTheFasterLibrary(t *testing.T) {
 		Ab int `json:"ab"`
 	}](t, `{"aB":1}`)
 }
+
+func TestJSONSpellingsDifferOnlyWhereAnEqualKeyWouldHaveOtherBytes(t *testing.T) {
+	spelling := func(key string) Spelling {
+		return JSON[any]().(Speller).Spelling(Field{IsKey: true}, []byte(key))
+	}
+	first := spelling(`{"id":1,"name":"a"}`)
+	for key, differs := range map[string]bool{
+		`{"id":-2.5e3,"name":"b\": \\"}`: false,
+		`{"id":1,"name":null}`:           false,
+		`{"id": 1}`:                      false,
+		`{"id":1, "name":"a"}`:           true,
+		`{"id":1,"name":"a"}` + "\r\n":   true,
+		`{"name":"b","id":2}`:            true,
+		`{"ID":1,"name":"a"}`:            true,
+	} {
+		if other := spelling(key); (other.Shape == first.Shape && other.Style != first.Style) != differs {
+			t.Errorf("%s is %v, and the first is %v", key, other, first)
+		}
+	}
+}

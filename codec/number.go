@@ -56,6 +56,8 @@ type number[T any] struct {
 	fromBits func(uint64) T
 }
 
+func (number[T]) isExact() {}
+
 func (n number[T]) Encode(_ context.Context, _ Field, buf []byte, value T) ([]byte, error) {
 	end := len(buf) + n.size
 	return binary.BigEndian.AppendUint64(buf, n.toBits(value)<<(64-8*n.size))[:end], nil

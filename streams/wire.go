@@ -25,6 +25,7 @@ const (
 )
 
 func (c deltaCodec[V]) Encode(ctx context.Context, field codec.Field, buf []byte, d delta[V]) (_ []byte, err error) {
+	field.Headers = nil // They could describe only one of the two values.
 	form, last := onlyRemoved, d.removed.Value
 	switch {
 	case !d.removed.OK:
@@ -46,6 +47,7 @@ func (c deltaCodec[V]) Decode(ctx context.Context, field codec.Field, data []byt
 	if len(data) == 0 {
 		return d, errMalformed
 	}
+	field.Headers = nil
 	form, data := data[len(data)-1], data[:len(data)-1]
 	if form >= versionedForms && len(data) > 0 {
 		form, data = form-versionedForms, data[:len(data)-1]

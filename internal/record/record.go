@@ -6,7 +6,8 @@ import (
 	"hash/crc32"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/wadi-streams/wadi/codec"
 )
 
 // Record is a Kafka record whose bytes belong to someone else. A nil key or value is null.
@@ -22,7 +23,7 @@ type Record struct {
 const NoTime = -1
 
 // Header is a record header. A nil value is null.
-type Header = kmsg.Header
+type Header = codec.Header
 
 // Where the fields of a batch's header lie, and what its attribute bits mean.
 const (

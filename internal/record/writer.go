@@ -54,8 +54,8 @@ func (w *Writer) Append(r *Record, maxBatch int) int {
 	buf = append(binary.AppendVarint(buf, lengthOf(r.Key)), r.Key...)
 	buf = append(binary.AppendVarint(buf, lengthOf(r.Value)), r.Value...)
 	buf = binary.AppendVarint(buf, int64(len(r.Headers)))
-	for i := range r.Headers {
-		buf = r.Headers[i].AppendTo(buf)
+	for _, header := range r.Headers {
+		buf = kbin.AppendVarintBytes(kbin.AppendVarintString(buf, header.Key), header.Value)
 	}
 
 	w.buf = buf
