@@ -45,6 +45,7 @@ func (a *App) Compile() (*program.Program, error) {
 	for _, s := range a.stages {
 		built = append(built, program.Build(s.name, s.parts))
 	}
+	program.PlanKeys(built)
 	program.PlanTime(built)
 	var mistakes []error
 	for _, s := range built {

@@ -16,8 +16,8 @@ import (
 // as long as it takes. Retry(nil) is nil.
 func Retry(err error) error { return fault.Mark(fault.Outage, err) }
 
-// RecordID returns a name for the record or timer being handled that is the same on
-// every attempt, and differs between records and between apps. Effects outside
+// RecordID returns a name for the record, timer or operator's result being handled that is the same on
+// every attempt, and differs between them and between apps. Effects outside
 // Kafka can repeat; give this to the other system as an idempotency key.
 // Outside a handler it returns "".
 func RecordID(ctx context.Context) string {
@@ -25,10 +25,16 @@ func RecordID(ctx context.Context) string {
 	if call == nil {
 		return ""
 	}
-	from := call.Source
+	from, result := call.Source, program.IdentityOf(ctx)
 	id := fmt.Sprintf("%s/%s/%s/%d/%d", from.App, from.Topic, from.TopicID, from.Partition, call.Offset)
-	if call.Subject != nil {
+	switch {
+	case result.Of != "":
+		id = fmt.Sprintf("%s/%s/%d/%x", from.App, result.Of, from.Partition, result.Sum)
+	case call.Subject != nil:
 		id += fmt.Sprintf("/%.12x", sha256.Sum256(call.Subject))
+	}
+	if result.Nth > 0 {
+		id += fmt.Sprintf("/%d", result.Nth)
 	}
 	return id
 }

@@ -30,13 +30,14 @@ func (g *GlobalTable[K, V]) Get(ctx context.Context, key K) (value V, found bool
 	if err != nil {
 		return value, false, err
 	}
-	raw, err := program.Encode(ctx, g.topic.keys, codec.Field{Topic: table.Topic, IsKey: true}, call.KeyBuffer(), key)
-	if err == nil {
-		raw, err = table.Get(raw)
-	}
-	if raw == nil || err != nil {
+	raw, err := program.EncodeKey(ctx, g.topic.keys, g.topic.declared.KeyCodec, codec.Field{Topic: table.Topic, IsKey: true, Bare: true}, call.KeyBuffer(), key)
+	if err != nil {
 		return value, false, err
 	}
-	value, err = g.topic.values.Decode(ctx, codec.Field{Topic: table.Topic}, raw)
+	row := call.Outgoing()
+	if *row, err = table.Get(raw); row.Value == nil || err != nil {
+		return value, false, err
+	}
+	value, err = g.topic.values.Decode(ctx, codec.Field{Topic: table.Topic, Headers: (*codec.Headers)(&row.Headers)}, row.Value)
 	return value, err == nil, program.Unreadable(ctx, table.Topic, err)
 }

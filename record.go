@@ -66,7 +66,7 @@ func (r *Record[K, V]) encode(ctx context.Context, topic *Topic[K, V], name stri
 	}
 	headers := (*codec.Headers)(&raw.Headers)
 	if !r.NullKey {
-		if raw.Key, err = program.Encode(ctx, topic.keys, codec.Field{Topic: name, IsKey: true, Headers: headers}, keyBuf, r.Key); err != nil {
+		if raw.Key, err = program.EncodeKey(ctx, topic.keys, topic.declared.KeyCodec, codec.Field{Topic: name, IsKey: true, Headers: headers}, keyBuf, r.Key); err != nil {
 			return err
 		}
 	}

@@ -29,7 +29,7 @@ func Handle[K, V any](topic *Topic[K, V], handler func(context.Context, Record[K
 		}
 		r := Record[K, V]{Partition: call.Source.Partition}
 		if err := r.decode(call, topic, call.Source.Topic, raw); err != nil {
-			return err
+			return topic.unreadable(call, err)
 		}
 		if topic.eventTime != nil {
 			r.Time = topic.timeOf(&r)
@@ -96,9 +96,8 @@ func DeadLetters(topic string) StagePart {
 	})
 }
 
-// AnyPartitioner says that the stage's inputs place equal keys on equal
-// partitions by some other rule than Kafka's murmur2. Without it, a stage
-// with stores and several inputs halts at a key that murmur2 would place elsewhere.
+// AnyPartitioner says that the stage's inputs place equal keys on equal partitions, whatever their bytes. Without it, a stage
+// with stores halts when its inputs spell keys in two ways, or when it has several and Kafka's murmur2 would place a key elsewhere.
 func AnyPartitioner() StagePart {
 	return program.NewPart(func(b *program.Builder) { b.Code.AnyPartitioner = true })
 }

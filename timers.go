@@ -55,7 +55,7 @@ func OnTimer[K any](timers *Timers[K], handler func(ctx context.Context, key K, 
 		if err != nil {
 			return err
 		}
-		call.Subject, call.Record.Time = first[0].Key, first[0].At
+		call.Subject, call.Record.Key, call.Record.Time = first[0].Key, first[0].Key, first[0].At
 		if timers.pace == program.OnEvent {
 			call.Pass(first[0].At)
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/codec"
+	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/record"
 )
@@ -20,7 +21,7 @@ type Topic[K, V any] struct {
 
 // NewTopic declares a topic. A deployment may map its name to another.
 func NewTopic[K, V any](name string, keys codec.Codec[K], values codec.Codec[V]) *Topic[K, V] {
-	declared := program.Topic{Name: name, Keys: program.TextOf(keys, true), Values: program.TextOf(values, false)}
+	declared := program.Topic{Name: name, Keys: program.TextOf(keys, true), Values: program.TextOf(values, false), KeyCodec: program.KeyCodecOf(keys)}
 	if windowed, ok := keys.(program.SuffixedKeys); ok {
 		declared.Unhashed = windowed.Unhashed()
 	}
@@ -54,6 +55,14 @@ func (t *Topic[K, V]) WithEventTime(of func(K, V) time.Time) *Topic[K, V] {
 	return &timed
 }
 
+// WithKeyVersion returns the same topic, whose keys this deploy may spell otherwise than those with another version did.
+// Without it, a task halts rather than send keys that have moved to other partitions, as they do when their schema changes.
+func (t *Topic[K, V]) WithKeyVersion(version int) *Topic[K, V] {
+	versioned := *t
+	versioned.declared.KeyVersion = version
+	return &versioned
+}
+
 func (t *Topic[K, V]) timeOf(r *Record[K, V]) time.Time {
 	if r.NullValue {
 		return r.Time
@@ -74,6 +83,16 @@ func (t *Topic[K, V]) timeFinder() func(context.Context, string, *record.Record)
 		}
 		return t.timeOf(&r).UnixMilli(), true
 	}
+}
+
+// unreadable blames the app for a record that only it can have written, as it does for a store.
+func (t *Topic[K, V]) unreadable(call *program.Call, err error) error {
+	if !t.declared.Repartition || fault.Of(err) != fault.None {
+		return err
+	}
+	from := call.Source
+	return fault.Haltf("an earlier deploy wrote it, and %w: deploy a codec that reads it until the topic is empty, or give it up with `wadi skip --topic %s --partition %d --offset %d`",
+		err, from.Topic, from.Partition, call.Offset)
 }
 
 // Codecs returns the codecs of the topic's keys and values.

@@ -8,6 +8,14 @@ type exactCodec[T any] struct{ Codec[T] }
 
 func (exactCodec[T]) isExact() {}
 
+// Unhashed keeps the times of a window's key out of its partition, as they are without Exact.
+func (c exactCodec[T]) Unhashed() int {
+	if windowed, ok := c.Codec.(interface{ Unhashed() int }); ok {
+		return windowed.Unhashed()
+	}
+	return 0
+}
+
 // IsExact reports whether a codec makes the promise of [Exact].
 func IsExact[T any](c Codec[T]) bool {
 	_, exact := c.(interface{ isExact() })

@@ -65,7 +65,7 @@ func (t *drivenTask) open() error {
 		feed.rewind(t.progress[i].Offset)
 		feeds = append(feeds, feed)
 	}
-	err := errors.Join(t.hydrate(), t.processor.Resume(t.progress, feeds))
+	err := errors.Join(t.hydrate(), t.processor.Resume(t.ctx, t.progress, feeds))
 	t.processor.Eager()
 	t.checkpoints = t.processor.Checkpoints()
 	return err

@@ -28,6 +28,29 @@ func (s *Store) Scan(from, to []byte) (program.Cursor, error) {
 	return c, nil
 }
 
+// SomeKeys returns up to n keys from the cache and as many from Pebble. Unlike Scan, it does not make the cache keep its order.
+func (s *Store) SomeKeys(n int) (keys [][]byte, err error) {
+	for e := range s.all() {
+		if len(keys) == n {
+			break
+		}
+		if e.value != nil {
+			keys = append(keys, []byte(e.key))
+		}
+	}
+	if s.whole {
+		return keys, nil
+	}
+	cached := len(keys)
+	err = s.state.disk.each(s.Changelog, nil, nil, func(key string, _ []byte) bool {
+		if s.find(key) == nil {
+			keys = append(keys, []byte(key))
+		}
+		return len(keys)-cached < n
+	})
+	return keys, err
+}
+
 // A cursor merges the cache with Pebble. The handler may write between
 // steps, and then it seeks the cache afresh; Pebble stands still.
 type cursor struct {

@@ -127,6 +127,9 @@ func (d *descriptor) positionsOf(stores []*Store) ([]position, error) {
 		if i < 0 {
 			return nil, fmt.Errorf("it holds the changelog with topic id %v, which the stage no longer has", at.Changelog)
 		}
+		if at.Form != stores[i].Form {
+			continue
+		}
 		if at.Layout != stores[i].Layout {
 			return nil, fmt.Errorf("store %q was of another kind then", stores[i].Name)
 		}

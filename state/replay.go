@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/fault"
@@ -25,6 +26,9 @@ func (s *State) replay(ctx context.Context, logs Changelogs, target Target, done
 		if store.at.Offset == notBegun {
 			began := time.Now()
 			start, err := logs.Start(ctx, i)
+			if err == nil && store.Global {
+				err = store.empty()
+			}
 			if err != nil {
 				return err
 			}
@@ -35,7 +39,7 @@ func (s *State) replay(ctx context.Context, logs Changelogs, target Target, done
 			return fmt.Errorf("%w: store %q is at offset %d, past the end, %d", errUnfit, store.Name, store.at.Offset, end)
 		}
 		err := logs.Read(ctx, i, store.at.Offset, end, func(data *record.Reader) error {
-			return s.absorb(store, data, done, func() (time.Duration, error) { return logs.Tombstones(ctx, i) })
+			return s.absorb(ctx, store, data, done, func() (time.Duration, error) { return logs.Tombstones(ctx, i) })
 		})
 		if errors.Is(err, kafka.ErrOutOfRange) {
 			return fmt.Errorf("%w: %w", errUnfit, err)
@@ -47,19 +51,41 @@ func (s *State) replay(ctx context.Context, logs Changelogs, target Target, done
 			store.at.Fresh = target.AsOf
 		}
 	}
+	for _, store := range s.Stores {
+		if store.CaughtUp == nil {
+			continue
+		}
+		if err := store.CaughtUp(); err != nil {
+			return err
+		}
+	}
 	return nil
+}
+
+// empty deletes what a snapshot holds of the store in another form.
+func (s *Store) empty() error {
+	keys, err := s.SomeKeys(math.MaxInt)
+	for i := 0; i < len(keys) && err == nil; i++ {
+		err = s.Apply(&record.Record{Key: keys[i]})
+	}
+	return err
 }
 
 // absorb applies one fetch. Gaps are where compaction has been, and it may
 // have taken a tombstone that the base still needs.
-func (s *State) absorb(store *Store, data *record.Reader, done *Hydration, tombstones func() (time.Duration, error)) error {
+func (s *State) absorb(ctx context.Context, store *Store, data *record.Reader, done *Hydration, tombstones func() (time.Duration, error)) error {
 	var err error
 	for rec := new(record.Record); err == nil && data.Next(rec); {
-		if rec.Key != nil {
+		switch {
+		case rec.Key == nil:
+			continue
+		case store.Follow != nil:
+			err = store.Follow(ctx, rec)
+		default:
 			err = store.Apply(rec)
-			s.tail += int64(changelogOverhead + len(rec.Key) + len(rec.Value))
-			done.Replayed++
 		}
+		s.tail += int64(changelogOverhead + len(rec.Key) + len(rec.Value))
+		done.Replayed++
 	}
 	if err = errors.Join(err, data.Err()); err == nil && data.SawGap() {
 		var kept time.Duration

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"context"
 	"encoding/binary"
 	"math"
 	"time"
@@ -21,12 +22,15 @@ type Spec struct {
 	Header *record.Header
 	// Global means that others write the changelog, and the task only follows it.
 	Global bool
+	// Form names how such a store keeps its rows. If a snapshot has another, the store starts again.
+	Form string
 }
 
 // position is how much of its changelog a store reflects.
 type position struct {
 	Changelog kafka.TopicID   `json:"changelog"`
 	Layout    topology.Layout `json:"layout,omitempty"`
+	Form      string          `json:"form,omitempty"`
 	// Offset is the next to read, or notBegun.
 	Offset int64 `json:"offset"`
 	// Fresh is when the store last equalled the changelog's end, or its rebuild
@@ -37,12 +41,16 @@ type position struct {
 const notBegun = -1
 
 func (s Spec) notBegun() position {
-	return position{Changelog: s.Changelog, Layout: s.Layout, Offset: notBegun}
+	return position{Changelog: s.Changelog, Layout: s.Layout, Form: s.Form, Offset: notBegun}
 }
 
 // A Store is one task's part of one store.
 type Store struct {
 	Spec
+	// Follow, if set, takes the changelog's records in place of Apply. CaughtUp is then called when every store has reached its end.
+	Follow   func(context.Context, *record.Record) error
+	CaughtUp func() error
+
 	state *State
 	// at describes the cache over Pebble, and saved Pebble alone.
 	at, saved position

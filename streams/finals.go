@@ -1,6 +1,11 @@
 package streams
 
-import "github.com/wadi-streams/wadi/internal/program"
+import (
+	"strconv"
+
+	"github.com/wadi-streams/wadi/internal/program"
+	"github.com/wadi-streams/wadi/internal/record"
+)
 
 // finals returns the gate that gives out each window once it has closed, and the earliest stamp that it holds.
 func (w *windowing[K, V, A]) finals(g *group, name string) (finals *gate, earliest moment) {
@@ -51,8 +56,11 @@ func (w *windowing[K, V, A]) finals(g *group, name string) (finals *gate, earlie
 
 func (w *windowing[K, V, A]) giveOut(call *program.Call, closed program.Entry) error {
 	raw, slot := w.store.Split(closed.Key)
+	if w.kind == sessions {
+		closed.Time = slot.End
+	}
 	if call.Discard {
-		call.Subject = raw
+		*call.Record = record.Record{Key: raw, Value: closed.Value, Time: closed.Time, Headers: w.headersOf(slot)}
 		return nil
 	}
 	key, err := w.store.DecodeKey(call, raw)
@@ -63,8 +71,14 @@ func (w *windowing[K, V, A]) giveOut(call *program.Call, closed program.Entry) e
 	if err != nil {
 		return err
 	}
-	if w.kind == sessions {
-		closed.Time = slot.End
+	result := heldResult{of: w.store.Store.Name, key: closed.Key}
+	return result.forward(call, func() error { return w.emit(call, key, slot, some(value), closed.Time) })
+}
+
+// headersOf tells the reader of a dead letter which window it is for.
+func (w *windowing[K, V, A]) headersOf(slot program.Slot) []record.Header {
+	if w.kind != sessions {
+		slot.End = slot.Start + w.size.Milliseconds()
 	}
-	return forwardHeld(call, func() error { return w.emit(call, key, slot, some(value), closed.Time) })
+	return []record.Header{{Key: "wadi.window.start", Value: strconv.AppendInt(nil, slot.Start, 10)}, {Key: "wadi.window.end", Value: strconv.AppendInt(nil, slot.End, 10)}}
 }

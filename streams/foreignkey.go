@@ -1,7 +1,6 @@
 package streams
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 
@@ -28,7 +27,8 @@ func LeftJoinForeign[K, L, F, R, W any](l Table[K, L], r Table[F, R], name strin
 
 // A foreignJoin works as in Kafka Streams. Each left row subscribes to its
 // foreign key through one topic, and is answered through another. An answer
-// names the version of the left row that asked, by its hash, and is dropped if the row has changed since.
+// is dropped if the left row has another foreign key by then. Kafka Streams tells that by a hash of the
+// row's value, which is still written for it, but changes whenever the same value gets other bytes.
 type foreignJoin[K, L, F, R, W any] struct {
 	l          Table[K, L]
 	r          Table[F, R]
@@ -45,18 +45,20 @@ type foreignJoin[K, L, F, R, W any] struct {
 }
 
 func joinForeign[K, L, F, R, W any](l Table[K, L], r Table[F, R], name string, results codec.Codec[W], foreignKey func(K, L) (F, bool), kind joinKind, join joiner[K, L, R, W]) Table[K, W] {
-	named := func(suffix string) wadi.RepartitionOption {
-		return program.NewTopicOption(func(t *program.Topic) { t.Name = name + "-subscription-" + suffix + "-topic" })
-	}
 	l.olds.want()
 	r.olds.want()
 	stored(l.changes.group, l.values, name)
 	j := &foreignJoin[K, L, F, R, W]{
 		l: l, r: r, kind: kind, foreignKey: foreignKey, deleted: program.NewClock(name, "deleted"),
-		requests:    wadi.NewRepartition(name, r.keys, subscriptionCodec{}, named("registration")),
-		answers:     wadi.NewRepartition(name, codec.Bytes(), answerCodec[R]{stored(r.changes.group, r.values, name)}, named("response")),
 		subscribers: newShelf(r.changes.group, "subscriptions", name+"-subscription-store", topology.Timestamped, r.keys, subscriptionCodec{}),
 	}
+	j.subscribers.Store.KeyIn = func(stored []byte) []byte { return (&kbin.Reader{Src: stored}).Bytes() }
+	j.requests = wadi.NewRepartition(name, r.keys, subscriptionCodec{}, program.NewTopicOption(func(t *program.Topic) {
+		t.Name, t.Unwrap = name+"-subscription-registration-topic", requestLetter
+	}))
+	j.answers = wadi.NewRepartition(name, codec.Bytes(), answerCodec[R]{stored(r.changes.group, r.values, name)}, program.NewTopicOption(func(t *program.Topic) {
+		t.Name, t.Unwrap, t.Partition = name+"-subscription-response-topic", j.answerLetter, askerOf
+	}))
 	answered := program.Origin{Inputs: []string{j.answers.Name()}}.Through("the join "+name, l.stored...)
 	j.joined = newTable(l.changes.group, answered, kind.name+" join by foreign key", program.NewRows(name, l.keys, results))
 	l.changes.add(wadi.Uses(j.requests), program.NewPart(func(b *program.Builder) { b.AddClocks(j.deleted) }))
@@ -77,14 +79,21 @@ func joinForeign[K, L, F, R, W any](l Table[K, L], r Table[F, R], name string, r
 const hashSeed = 104729
 
 func (j *foreignJoin[K, L, F, R, W]) hash(call *program.Call, value Maybe[L]) ([]byte, error) {
+	raw, err := j.encodeLeft(call, value)
+	if raw == nil {
+		return nil, err
+	}
+	high, low := murmur3.SeedSum128(hashSeed, hashSeed, raw)
+	return kbin.AppendInt64(kbin.AppendInt64(nil, int64(high)), int64(low)), nil
+}
+
+func (j *foreignJoin[K, L, F, R, W]) encodeLeft(call *program.Call, value Maybe[L]) ([]byte, error) {
 	store, err := call.Store(j.joined.rows.Store)
 	if err != nil || !value.OK {
 		return nil, err
 	}
 	// A subject of its own, should the codec use a schema registry.
-	raw, err := program.Encode(call, j.l.values, codec.Field{Topic: store.Changelog + "-vh"}, call.ValueBuffer(), value.Value)
-	high, low := murmur3.SeedSum128(hashSeed, hashSeed, raw)
-	return kbin.AppendInt64(kbin.AppendInt64(nil, int64(high)), int64(low)), err
+	return program.Encode(call, j.l.values, codec.Field{Topic: store.Changelog + "-vh"}, call.ValueBuffer(), value.Value)
 }
 
 func (j *foreignJoin[K, L, F, R, W]) keyIn(key K, value Maybe[L]) (foreign Maybe[F]) {
@@ -171,11 +180,17 @@ func (j *foreignJoin[K, L, F, R, W]) register(call *program.Call, e event[F, sub
 	case request.wish == leaveAndAnswer:
 		value = Maybe[R]{}
 	}
-	return j.answer(call, request, value, latest(row, e.time))
+	about, err := j.nameOf(call, e.key)
+	if err != nil {
+		return err
+	}
+	return j.answer(call, request, about, value, latest(row, e.time))
 }
 
-func (j *foreignJoin[K, L, F, R, W]) answer(call *program.Call, to subscription, value Maybe[R], time int64) error {
-	return j.answers.SendRecord(call, event[[]byte, answer[R]]{key: some(to.leftKey), value: some(answer[R]{to.hash, value}), time: time}.record())
+func (j *foreignJoin[K, L, F, R, W]) answer(call *program.Call, to subscription, about []byte, value Maybe[R], time int64) error {
+	headers := codec.Headers(call.Record.Headers)
+	headers.Set(answerHeader, append(kbin.AppendInt32(nil, to.partition), about...))
+	return j.answers.SendRecord(call, event[[]byte, answer[R]]{some(to.leftKey), some(answer[R]{to.hash, value}), time, headers}.record())
 }
 
 // notify answers every subscriber of a right row that has changed.
@@ -184,12 +199,16 @@ func (j *foreignJoin[K, L, F, R, W]) notify(call *program.Call, c change[F, R]) 
 	if err != nil || c.superseded {
 		return err
 	}
+	about, err := j.nameOf(call, some(c.key))
+	if err != nil {
+		return err
+	}
 	return j.subscribers.Each(call, prefix, program.PrefixEnd(prefix), func(entry program.Entry) (bool, error) {
 		subscriber, err := j.subscribers.DecodeValue(call, entry.Value)
 		if err != nil {
 			return false, err
 		}
-		return true, j.answer(call, subscriber, c.new, c.time)
+		return true, j.answer(call, subscriber, about, c.new, c.time)
 	})
 }
 
@@ -203,12 +222,14 @@ func (j *foreignJoin[K, L, F, R, W]) resolve(call *program.Call, e event[[]byte,
 	if err != nil {
 		return err
 	}
-	hash, err := j.hash(call, found(row))
+	applies, err := j.applies(call, e, key, found(row))
 	if err != nil {
 		return err
 	}
+	defer func(headers []wadi.Header) { call.Record.Headers = headers }(call.Record.Headers)
+	(*codec.Headers)(&call.Record.Headers).Delete(answerHeader)
 	var result Maybe[W]
-	if bytes.Equal(hash, e.value.Value.hash) {
+	if applies {
 		result = join.of(j.kind, key, found(row), e.value.Value.value)
 	} else if j.kind == left || j.keyIn(key, found(row)).OK {
 		return nil // The row has changed, and has asked again. Without a foreign key, it may not have.

@@ -77,6 +77,7 @@ type graceBuffer[K, V any] struct {
 	count    *program.Clock
 	grace    int64
 	released *node[event[K, V]]
+	site     program.Site
 }
 
 // A graceKey orders the records that wait.
@@ -92,6 +93,7 @@ type graced[V any] struct {
 	Value   V
 	Headers []wadi.Header
 	Time    int64
+	ticket  int64
 }
 
 func (b *graceBuffer[K, V]) hold(call *program.Call, e event[K, V]) error {
@@ -107,7 +109,7 @@ func (b *graceBuffer[K, V]) hold(call *program.Call, e event[K, V]) error {
 			return err
 		}
 		if !taken {
-			return b.shelf.Put(call, key, graced[V]{e.value.Value, headersOf(call, e.headers), e.time}, e.time)
+			return b.shelf.Put(call, key, graced[V]{e.value.Value, headersOf(call, e.headers), e.time, call.Ticket(&b.site)}, e.time)
 		}
 	}
 }
@@ -122,9 +124,13 @@ func (b *graceBuffer[K, V]) release(call *program.Call, limit int) (int, error) 
 
 // giveOut deletes a record last, since the table keeps its row only while it waits.
 func (b *graceBuffer[K, V]) giveOut(call *program.Call, entry program.Entry) error {
+	giveOut := b.forward
 	if call.Discard {
-		call.Subject = entry.Key[graceKeyPrefix : len(entry.Key)-graceKeySuffix]
-	} else if err := b.forward(call, entry); err != nil {
+		giveOut = func(call *program.Call, entry program.Entry) error {
+			return heldLetter(call, keyInGrace(entry.Key), entry.Value)
+		}
+	}
+	if err := giveOut(call, entry); err != nil {
 		return err
 	}
 	return b.shelf.Delete(call, entry.Key, call.Record.Time)
@@ -136,7 +142,11 @@ func (b *graceBuffer[K, V]) forward(call *program.Call, entry program.Entry) err
 	if err := errors.Join(keyErr, valueErr); err != nil {
 		return err
 	}
-	return forwardHeld(call, func() error {
+	result := heldResult{b.shelf.Store.Name, keyInGrace(entry.Key), [4]int64{key.Time, rest.ticket}, rest.Headers}
+	if rest.ticket < 0 {
+		result.key = entry.Key // It came before the stage had a handler.
+	}
+	return result.forward(call, func() error {
 		return b.released.forward(call, event[K, V]{some(key.Key), some(rest.Value), key.Time, rest.Headers})
 	})
 }
@@ -145,6 +155,11 @@ func (b *graceBuffer[K, V]) forward(call *program.Call, entry program.Entry) err
 type graceKeyCodec[K any] struct{ keys codec.Codec[K] }
 
 const graceKeyPrefix, graceKeySuffix = 9, 4
+
+func keyInGrace(stored []byte) []byte { return stored[graceKeyPrefix : len(stored)-graceKeySuffix] }
+
+// WrapsExact implements [program.WrappedKeys].
+func (c graceKeyCodec[K]) WrapsExact() bool { return program.IsExact(c.keys) }
 
 func (c graceKeyCodec[K]) Encode(ctx context.Context, field codec.Field, buf []byte, key graceKey[K]) ([]byte, error) {
 	buf, err := c.keys.Encode(ctx, field, binary.BigEndian.AppendUint64(append(buf, 0), uint64(key.Time)), key.Key)

@@ -3,6 +3,7 @@ package streams
 import (
 	"bytes"
 	"errors"
+	"slices"
 
 	"github.com/wadi-streams/wadi"
 	"github.com/wadi-streams/wadi/codec"
@@ -21,7 +22,8 @@ type delta[V any] struct{ added, removed Maybe[V] }
 // GroupBy gives each row a new key and value, through the repartition topic of the given name.
 func GroupBy[K, V, L, W any](t Table[K, V], name string, keys codec.Codec[L], values codec.Codec[W], to func(K, V) (L, W), options ...wadi.RepartitionOption) GroupedTable[L, W] {
 	t.olds.want()
-	topic := wadi.NewRepartition(name, keys, deltaCodec[W]{values}, options...)
+	unwrapped := program.NewTopicOption(func(t *program.Topic) { t.Unwrap = deltaLetter })
+	topic := wadi.NewRepartition(name, keys, deltaCodec[W]{values}, append(slices.Clip(options), unwrapped)...)
 	deltas := pipe(t.changes, "group by", func(call *program.Call, c change[K, V], next *node[event[L, delta[W]]]) error {
 		if c.superseded {
 			return nil
@@ -51,6 +53,15 @@ func GroupBy[K, V, L, W any](t Table[K, V], name string, keys codec.Codec[L], va
 		return nil
 	})
 	return GroupedTable[L, W]{through(deltas, topic), values}
+}
+
+// deltaLetter has the value that was to be added, and in a header the one that was to be subtracted.
+func deltaLetter(call *program.Call) error {
+	d, err := deltaCodec[[]byte]{codec.Bytes()}.Decode(call, codec.Field{}, call.Record.Value)
+	if call.Record.Value = d.added.Value; d.removed.OK {
+		(*codec.Headers)(&call.Record.Headers).Set("wadi.removed", d.removed.Value)
+	}
+	return err
 }
 
 // sameKey compares keys as the topic would have them.

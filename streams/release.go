@@ -3,6 +3,7 @@ package streams
 import (
 	"time"
 
+	"github.com/wadi-streams/wadi"
 	"github.com/wadi-streams/wadi/internal/program"
 )
 
@@ -155,10 +156,19 @@ func (g *gate) moveOn(call *program.Call) error {
 	return err
 }
 
-// forwardHeld gives out a result that was held back. It does not take the headers of the record that happens to release it.
-func forwardHeld(call *program.Call, forward func() error) error {
+// A heldResult says what an operator has held back.
+type heldResult struct {
+	// of, key and numbers are for [program.Call.Give].
+	of      string
+	key     []byte
+	numbers [4]int64
+	headers []wadi.Header
+}
+
+// forward gives the result out. It takes nothing from the record that happens to release it.
+func (h heldResult) forward(call *program.Call, forward func() error) error {
 	headers := call.Record.Headers
 	defer func() { call.Record.Headers = headers }()
-	call.Record.Headers = nil
-	return forward()
+	call.Record.Headers = h.headers
+	return call.Give(h.of, h.key, h.numbers, forward)
 }

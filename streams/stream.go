@@ -114,7 +114,8 @@ func (s Stream[K, V]) Handle(handler func(context.Context, wadi.Record[K, V]) er
 
 // handle returns the origin of the handler's results.
 func (s Stream[K, V]) handle(handler func(context.Context, wadi.Record[K, V]) error, parts []wadi.StagePart) program.Origin {
-	s.node.declare("handle", nil)
+	s.node.declare("handle", func(b *program.Builder) { b.Code.Identifies = true })
+	site := new(program.Site)
 	stateful := s.node.share(s.node.origin, parts)
 	s.node.then(func(call *program.Call, e event[K, V]) error {
 		r := e.record()
@@ -122,7 +123,7 @@ func (s Stream[K, V]) handle(handler func(context.Context, wadi.Record[K, V]) er
 		// What the handler writes and sends takes its time from this record, not from the input that led to it.
 		defer func(time int64) { call.Record.Time = time }(call.Record.Time)
 		call.Record.Time = e.time
-		return handler(call, r)
+		return handler(call.As(call.Arrive(site)), r)
 	})
 	if stateful {
 		return s.node.origin.Through("a handler")

@@ -83,6 +83,7 @@ func (s *joinSide[K, V]) nextExpiry(call *program.Call) (int64, error) {
 
 func joinStreams[K, L, R, W any](l Stream[K, L], r Stream[K, R], name string, w JoinWindows, kind joinKind, join joiner[K, L, R, W]) Stream[K, W] {
 	g := l.node.merge(r.node.group)
+	r.keys = l.keys // Each side looks the other's store up with its own bytes.
 	// Kafka Streams calls a side's store outer if the other side's records are kept without it.
 	storeName := func(side string, isOuter bool) string {
 		if isOuter {
@@ -133,6 +134,24 @@ type streamJoin struct {
 	unmatched *unmatched
 }
 
+// A place is a record's among those of its key and side: its time, and how many of that time came before.
+type place struct{ time, nth int64 }
+
+func (p place) next(time int64) place {
+	if time != p.time {
+		return place{time, 0}
+	}
+	return place{time, p.nth + 1}
+}
+
+// pairOf identifies a match, whichever of its records came first.
+func pairOf(tag byte, own, theirs place) [4]int64 {
+	if tag == rightTag {
+		own, theirs = theirs, own
+	}
+	return [4]int64{own.time, own.nth, theirs.time, theirs.nth}
+}
+
 // matchSide joins one side's records with those that the other has stored, and then stores them.
 func matchSide[K, A, B any](j *streamJoin, this *joinSide[K, A], other *joinSide[K, B], emit func(*program.Call, event[K, A], Maybe[B]) error) {
 	this.node.then(func(call *program.Call, e event[K, A]) error {
@@ -153,13 +172,20 @@ func matchSide[K, A, B any](j *streamJoin, this *joinSide[K, A], other *joinSide
 			return err
 		}
 		matches, err := other.store.Between(call, key, e.time-this.back, max(0, e.time+this.ahead))
+		own, theirs := place{time: e.time}, place{time: program.Unset}
+		if len(matches) > 0 && call.Identifies() {
+			var twins []program.Held[A]
+			twins, err = this.store.Between(call, key, e.time, e.time)
+			own.nth = int64(len(twins))
+		}
 		for i := 0; i < len(matches) && err == nil; i++ {
+			theirs = theirs.next(matches[i].Start)
 			paired := e
 			if paired.time = max(e.time, matches[i].Start); other.alone {
 				err = j.unmatched.remove(call, other.tag, key, matches[i].Start)
 			}
 			if err == nil {
-				err = emit(call, paired, some(matches[i].Value))
+				err = call.Give(j.name, key, pairOf(this.tag, own, theirs), func() error { return emit(call, paired, some(matches[i].Value)) })
 			}
 		}
 		lateBy := now - (e.time + this.ahead + j.grace)

@@ -133,7 +133,12 @@ func TestAResultThatFailsTakesNoRecordOrOtherResultWithIt(t *testing.T) {
 	send(d, in, "d", "", 10)
 	send(d, in, "e", "", 20)
 	expect(t, d, out, "a=0:1", "c=0:1", "d=10:1")
-	expect(t, d, dead, "b=")
+	letter := local.Read(d, wadi.NewTopic(dead.Name(), codec.String(), codec.Int64()))[0]
+	start, _ := letter.Header("wadi.window.start")
+	end, _ := letter.Header("wadi.window.end")
+	if got := fmt.Sprintf("%s=%d %s-%s at %d", letter.Key, letter.Value, start, end, letter.Time.UnixMilli()); got != "b=1 0-10 at 1" {
+		t.Error("the dead letter is", got)
+	}
 }
 
 func TestUpdatesMergeWithinACommit(t *testing.T) {
@@ -169,30 +174,6 @@ func TestRekeyedRecordsAreFilteredAndSentOrRepartitioned(t *testing.T) {
 	send(d, in, "k", "abc", 2)
 	expect(t, d, out, "abc=k")
 	expect(t, d, other, "abc=7") // Kafka's murmur2 of abc is 479470107.
-}
-
-// Windowed keys are placed by their inner keys, so not as murmur2 would place the whole.
-func TestAnyPartitionerAdmitsKeysThatArePlacedByAnotherRule(t *testing.T) {
-	windows := streams.Tumbling(ms)
-	counts := wadi.NewTopic("counts", streams.WindowKeys(codec.String(), windows), codec.Int64())
-	total := wadi.NewStore("total", codec.String(), codec.Int64())
-	run := func(parts ...wadi.StagePart) *local.Driver {
-		app := wadi.New("app")
-		streams.Build(app, func(b *streams.Builder) { streams.From(b, in).Window(windows).Count("windows").To(counts) })
-		app.Stage("join", append(parts, wadi.Table(wadi.NewTopic("totals", codec.String(), codec.Int64()), total), wadi.Uses(out),
-			wadi.Handle(counts, func(ctx context.Context, r wadi.Record[streams.WindowKey[string], int64]) error {
-				return out.Send(ctx, r.Key.Key, fmt.Sprint(r.Key.Start.UnixMilli()))
-			}))...)
-		d := local.Drive(t, app, local.Partitions(16))
-		for at := range int64(3) {
-			send(d, in, "k", "", at)
-		}
-		return d
-	}
-	if halt := run().Halted(); !strings.Contains(halt, "wadi.AnyPartitioner") {
-		t.Errorf("the halt does not name its remedy: %s", halt)
-	}
-	expect(t, run(wadi.AnyPartitioner()), out, "k=0", "k=1", "k=2")
 }
 
 func TestHandlersThatShareAStoreShareAStage(t *testing.T) {

@@ -75,13 +75,16 @@ type buffer[K, V any] struct {
 	dropsDeletes bool
 	// reach is how long before that time an update can be stamped.
 	reach int64
+	site  program.Site
 }
 
 // held is the row before the first update that waits, and after the last.
 type held[V any] struct {
 	prior, latest Maybe[V]
 	time, since   int64
-	headers       []wadi.Header
+	// headers and ticket are those of the last.
+	headers []wadi.Header
+	ticket  int64
 }
 
 func newBuffer[K, V any](from *node[change[K, V]], step, name string, keys codec.Codec[K], values codec.Codec[V], since func(change[K, V]) int64) *buffer[K, V] {
@@ -107,7 +110,7 @@ func (b *buffer[K, V]) hold(call *program.Call, c change[K, V]) error {
 	if !row.Found {
 		row.Value = held[V]{prior: c.old, since: b.since(c)}
 	}
-	row.Value.latest, row.Value.time = c.new, c.time
+	row.Value.latest, row.Value.time, row.Value.headers, row.Value.ticket = c.new, c.time, call.Record.Headers, call.Ticket(&b.site)
 	return b.shelf.Put(call, raw, row.Value, c.time)
 }
 
@@ -125,17 +128,23 @@ func (b *buffer[K, V]) giveOut(call *program.Call, entry program.Entry) error {
 		return err
 	}
 	if call.Discard {
-		call.Subject = entry.Key
-		return nil
+		return heldLetter(call, entry.Key, entry.Value)
 	}
 	key, keyErr := b.shelf.DecodeKey(call, entry.Key)
 	h, valueErr := b.shelf.DecodeValue(call, entry.Value)
 	if err := errors.Join(keyErr, valueErr); err != nil || (b.dropsDeletes && !h.latest.OK) {
 		return err
 	}
-	return forwardHeld(call, func() error {
+	return heldResult{b.shelf.Store.Name, entry.Key, [4]int64{h.time, h.ticket}, h.headers}.forward(call, func() error {
 		return b.released.forward(call, change[K, V]{key: key, new: h.latest, old: h.prior, time: h.time})
 	})
+}
+
+// heldLetter makes a stored update the call's dead letter.
+func heldLetter(call *program.Call, key, stored []byte) error {
+	h, err := heldCodec[[]byte]{codec.Bytes()}.Decode(call, codec.Field{}, stored)
+	*call.Record = record.Record{Key: key, Value: h.latest.Value, Time: h.time, Headers: h.headers}
+	return err
 }
 
 func (b *buffer[K, V]) holdFor(from *node[change[K, V]], name string, delay time.Duration) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/wadi-streams/wadi/codec"
 	"github.com/wadi-streams/wadi/internal/program"
+	"github.com/wadi-streams/wadi/internal/record"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
@@ -39,9 +40,7 @@ func waiting[K, A, B any](side *joinSide[K, A], emit func(*program.Call, event[K
 		if err != nil {
 			return err
 		}
-		return forwardHeld(call, func() error {
-			return emit(call, event[K, A]{key: some(key), value: some(value), time: time}, Maybe[B]{})
-		})
+		return emit(call, event[K, A]{key: some(key), value: some(value), time: time}, Maybe[B]{})
 	}}
 }
 
@@ -203,12 +202,16 @@ func (u *unmatched) giveOut(call *program.Call, key []byte, limit int) (int, err
 	} else {
 		err = u.shelf.Delete(call, key, call.Record.Time)
 	}
-	if call.Discard {
-		call.Subject = key[unmatchedPrefix:]
-		return n, err
-	}
+	side, rawKey, time := u.sides[key[unmatchedPrefix-1]], key[unmatchedPrefix:], int64(binary.BigEndian.Uint64(key))
 	for i := 0; i < n && err == nil; i++ {
-		err = u.sides[key[unmatchedPrefix-1]].giveOut(call, key[unmatchedPrefix:], row.Value[i][1:], int64(binary.BigEndian.Uint64(key)))
+		value := row.Value[i][1:]
+		if call.Discard {
+			*call.Record = record.Record{Key: rawKey, Value: value, Time: time}
+			continue
+		}
+		// They are counted from the list's end, since its start may have been given out before.
+		result := heldResult{of: u.name, key: key, numbers: [4]int64{int64(len(row.Value) - i)}}
+		err = result.forward(call, func() error { return side.giveOut(call, rawKey, value, time) })
 	}
 	return max(n, 1), err
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/codec"
+	"github.com/wadi-streams/wadi/internal/program"
 )
 
 // A WindowKey is a key in one window.
@@ -31,6 +32,17 @@ func (c windowKeyCodec[K]) Unhashed() int {
 		return 16
 	}
 	return 8
+}
+
+// WrapsExact implements [program.WrappedKeys].
+func (c windowKeyCodec[K]) WrapsExact() bool { return program.IsExact(c.keys) }
+
+// Spelling implements [codec.Speller].
+func (c windowKeyCodec[K]) Spelling(field codec.Field, data []byte) (spelling codec.Spelling) {
+	if inner, ok := c.keys.(codec.Speller); ok {
+		spelling = inner.Spelling(field, data[:len(data)-c.Unhashed()])
+	}
+	return spelling
 }
 
 func (c windowKeyCodec[K]) Encode(ctx context.Context, field codec.Field, buf []byte, key WindowKey[K]) ([]byte, error) {

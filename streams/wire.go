@@ -189,8 +189,8 @@ const (
 func (c heldCodec[V]) Encode(ctx context.Context, field codec.Field, buf []byte, h held[V]) ([]byte, error) {
 	prior, priorErr := encodeMaybe(ctx, c.values, field, h.prior)
 	latest, latestErr := encodeMaybe(ctx, c.values, field, h.latest)
-	// The record's context has no offset, topic or partition.
-	buf = kbin.AppendInt64(kbin.AppendInt64(buf, h.time), -1)
+	// The record's context has the ticket in place of an offset, and no topic or partition.
+	buf = kbin.AppendInt64(kbin.AppendInt64(buf, h.time), h.ticket)
 	buf = kbin.AppendInt32(kbin.AppendInt32(kbin.AppendBytes(buf, nil), -1), int32(len(h.headers)))
 	for _, header := range h.headers {
 		buf = kbin.AppendNullableBytes(kbin.AppendBytes(buf, []byte(header.Key)), header.Value)
@@ -205,8 +205,7 @@ func (c heldCodec[V]) Encode(ctx context.Context, field codec.Field, buf []byte,
 
 func (c heldCodec[V]) Decode(ctx context.Context, field codec.Field, data []byte) (h held[V], err error) {
 	in := kbin.Reader{Src: data}
-	h.time = in.Int64()
-	in.Int64()
+	h.time, h.ticket = in.Int64(), in.Int64()
 	in.NullableBytes()
 	in.Int32()
 	for range in.ArrayLen() {
@@ -228,12 +227,12 @@ func (c heldCodec[V]) Decode(ctx context.Context, field codec.Field, data []byte
 type gracedCodec[V any] struct{ values codec.Codec[V] }
 
 func (c gracedCodec[V]) Encode(ctx context.Context, field codec.Field, buf []byte, g graced[V]) ([]byte, error) {
-	return heldCodec[V](c).Encode(ctx, field, buf, held[V]{latest: some(g.Value), time: g.Time, since: g.Time, headers: g.Headers})
+	return heldCodec[V](c).Encode(ctx, field, buf, held[V]{latest: some(g.Value), time: g.Time, since: g.Time, headers: g.Headers, ticket: g.ticket})
 }
 
 func (c gracedCodec[V]) Decode(ctx context.Context, field codec.Field, data []byte) (graced[V], error) {
 	h, err := heldCodec[V](c).Decode(ctx, field, data)
-	return graced[V]{h.latest.Value, h.headers, h.time}, err
+	return graced[V]{h.latest.Value, h.headers, h.time, h.ticket}, err
 }
 
 // listCodec writes a list as Kafka's ListSerializer does when its items differ in size. Each item here is a side's tag and a value.

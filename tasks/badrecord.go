@@ -19,23 +19,32 @@ const (
 )
 
 // rejectRecord deals with a bad record as its stage asks. An error halts the task before the record.
-func (p *Processor) rejectRecord(in *input, rec *record.Record, cause error) error {
+func (p *Processor) rejectRecord(ctx context.Context, in *input, rec *record.Record, cause error) error {
 	source := p.sources[in.index]
 	remedy := fmt.Sprintf("deploy a fix, give the stage wadi.DeadLetters, or run `wadi skip --topic %s --partition %d --offset %d`", source.Topic, source.Partition, rec.Offset)
 	return p.reject("the record at "+p.name(in, rec), remedy, cause, func() error {
+		letter := *rec
+		if unwrap := in.code.Topic.Unwrap; unwrap != nil {
+			// It may well meet the error again, and leaves the letter as far as it got.
+			err := p.perform(ctx, &p.sources[in.index], &letter, program.Mode{Discard: true}, func(call *program.Call, _ *record.Record) error { return unwrap(call) })
+			if blameless(err) {
+				return err
+			}
+		}
 		defer p.batch.keep()
-		return p.deadLetter(source, rec, cause)
+		return p.deadLetter(source, &letter, cause)
 	})
 }
 
-// rejectJob is like rejectRecord for a job's next piece of work. Its dead letter has the key that the work was for, and no value.
+// rejectJob is like rejectRecord for a job's next piece of work.
 func (p *Processor) rejectJob(ctx context.Context, due Due, cause error) error {
 	return p.reject(due.Name, "deploy a fix, or give the stage wadi.DeadLetters", cause, func() error {
 		return p.runJob(ctx, due, program.Mode{Discard: true}, func(call *program.Call) error {
 			if err := due.Run(call); err != nil {
 				return err
 			}
-			return p.deadLetter(*call.Source, &record.Record{Key: call.Subject, Time: due.now, Offset: -1}, cause)
+			call.Record.Offset = -1
+			return p.deadLetter(*call.Source, call.Record, cause)
 		})
 	})
 }

@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"bytes"
 	"fmt"
 	"time"
 
@@ -22,6 +23,8 @@ type batch struct {
 	// now is the wall clock in milliseconds, not long ago.
 	now   int64
 	clock func() int64
+	// hasFirstKeys means that some output has a firstKey.
+	hasFirstKeys bool
 
 	// What the present record has done.
 	sent                        []sent
@@ -98,8 +101,12 @@ func (d *destination) refuseTime(at int64) error {
 type output struct {
 	destination
 	// home is the task's partition, which keeps records without keys in order.
-	home     int32
-	unhashed int
+	home      int32
+	unhashed  int
+	partition func(*record.Record) int32
+	// While the spelling of its keys is unchecked, it keeps the first.
+	unchecked bool
+	firstKey  []byte
 }
 
 // admit reports whether the broker would take a record.
@@ -123,16 +130,26 @@ func (o *output) Send(rec *record.Record) error {
 	if err := b.charge(rec.MaxSize()); err != nil {
 		return err
 	}
-	writers := o.writers[b.side]
-	var writer *record.Writer
-	if rec.Key == nil {
-		writer = &writers[int(o.home)%len(writers)]
-	} else {
-		writer = &writers[b.partitioner.Partition(rec.Key[:max(0, len(rec.Key)-o.unhashed)], len(writers))]
+	if o.unchecked && o.firstKey == nil {
+		o.firstKey, b.hasFirstKeys = bytes.Clone(rec.Key), true
 	}
+	writers := o.writers[b.side]
+	writer := &writers[o.place(rec, len(writers))]
 	b.sent = append(b.sent, sent{writer, writer.Mark()})
 	b.size += writer.Append(rec, o.splitAt)
 	return nil
+}
+
+func (o *output) place(rec *record.Record, partitions int) int {
+	if o.partition != nil {
+		if chosen := int(o.partition(rec)); chosen >= 0 && chosen < partitions {
+			return chosen
+		}
+	}
+	if rec.Key == nil {
+		return int(o.home) % partitions
+	}
+	return o.batch.partitioner.Partition(rec.Key[:max(0, len(rec.Key)-o.unhashed)], partitions)
 }
 
 // A changelog is a store, with the checks that its topic calls for.

@@ -73,7 +73,7 @@ func (r *run) attemptWork(ctx context.Context, next Work) (err error) {
 	if next.due.Job != nil {
 		err = r.processor.rejectJob(r.turn.Interrupt, next.due, cause)
 	} else {
-		err = r.processor.rejectRecord(next.in, next.rec, cause)
+		err = r.processor.rejectRecord(r.turn.Interrupt, next.in, next.rec, cause)
 	}
 	return r.processor.conclude(next, true, err)
 }

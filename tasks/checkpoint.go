@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"context"
 	"maps"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 )
 
 // Resume goes on from what was committed with the inputs' offsets. Each feed must start at its input's.
-func (p *Processor) Resume(committed []kafka.Progress, feeds []Feed) (err error) {
+func (p *Processor) Resume(ctx context.Context, committed []kafka.Progress, feeds []Feed) (err error) {
 	checkpoints := frontier.Parse(p.described, committed)
 	resumeClocks(&p.scope.Time, p.code, committed, checkpoints)
 	p.merge = frontier.NewMerge(p.described, p.partition, checkpoints)
@@ -27,7 +28,11 @@ func (p *Processor) Resume(committed []kafka.Progress, feeds []Feed) (err error)
 			return err
 		}
 	}
-	return nil
+	if !p.storedKeysFit {
+		err = p.checkStoredKeys(ctx)
+	}
+	p.storedKeysFit = err == nil
+	return err
 }
 
 func resumeClocks(t *program.Time, code *program.Stage, committed []kafka.Progress, checkpoints []frontier.Checkpoint) {

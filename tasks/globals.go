@@ -3,39 +3,51 @@ package tasks
 import (
 	"context"
 	"encoding/binary"
+	"fmt"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/record"
+	"github.com/wadi-streams/wadi/internal/topology"
 	"github.com/wadi-streams/wadi/state"
 )
 
 // globalsEvery is how far a running task lets its global tables fall behind.
 const globalsEvery = 250 * time.Millisecond
 
-// globalSpecs makes each partition of a global table a store, with that partition for its changelog.
-func globalSpecs(stage manifest.Stage) (specs []state.Spec) {
-	for _, global := range stage.Globals {
+// globalSpecs makes each partition of a global table a store, with that partition for its changelog. The first holds all the rows.
+func globalSpecs(stage manifest.Stage, code *program.Stage) (specs []state.Spec) {
+	for i, global := range stage.Globals {
+		form := globalForm(global.Topic, code.Globals[i].KeyCodec)
 		for partition := range uint32(global.Partitions) {
 			id := global.ID
 			binary.BigEndian.PutUint32(id[12:], binary.BigEndian.Uint32(id[12:])+partition)
-			specs = append(specs, state.Spec{Name: global.Topic, Changelog: id, Global: true})
+			specs = append(specs, state.Spec{Name: global.Topic, Changelog: id, Layout: topology.Timestamped, Global: true, Form: form})
 		}
 	}
 	return specs
 }
 
-// globalLookup tries murmur2's partition first, and then the others, as the topic's producers may use any partitioner.
-func globalLookup(partitions []*state.Store, partitioner *record.Partitioner) program.Lookup {
-	return func(key []byte) (value []byte, err error) {
-		home := partitioner.Partition(key, len(partitions))
-		for i := 0; i < len(partitions) && value == nil && err == nil; i++ {
-			value, _, err = partitions[(home+i)%len(partitions)].Get(key)
+// bindGlobal makes a table follow its partitions' stores.
+func (p *Processor) bindGlobal(declared *program.Topic, topic string, partitions []*state.Store) {
+	table := &globalTable{topic: topic, keys: declared.KeyCodec, rows: partitions[0]}
+	table.home = func(key []byte) int32 { return int32(p.batch.partitioner.Partition(key, len(partitions))) }
+	table.reject = func(partition int32, rec *record.Record, cause error) error {
+		at := fmt.Sprintf("offset %d of %s/%d", rec.Offset, topic, partition)
+		if !p.code.SkipBad && rec.Value != nil {
+			return fault.Haltf("the key at %s, a global table, cannot be read: %w: deploy a codec that reads it, or give the stage wadi.SkipBadRecords", at, cause)
 		}
-		return value, err
+		p.scope.Log.Warn("bad record", "at", at, "cause", clip(cause.Error(), maxMessageBytes), "deadLettered", false)
+		return nil
 	}
+	for i, store := range partitions {
+		store.Follow = func(ctx context.Context, rec *record.Record) error { return table.apply(ctx, int32(i), rec) }
+	}
+	table.rows.CaughtUp = table.caughtUp
+	p.scope.Globals = append(p.scope.Globals, program.BoundGlobal{Declared: declared.Name, Topic: topic, Get: table.lookup})
 }
 
 // refreshGlobals catches up with the global tables, if they have grown.

@@ -3,6 +3,7 @@ package tasks
 import (
 	"context"
 
+	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/program"
@@ -179,7 +180,7 @@ func (p *Processor) Do(ctx context.Context, next Work) (err error) {
 // conclude moves past work that has been done or passed over.
 func (p *Processor) conclude(done Work, bad bool, err error) error {
 	if err != nil {
-		if bad && done.due.Job == nil && done.in.buffer != nil {
+		if fault.Of(err) == fault.Halt && done.due.Job == nil && done.in.buffer != nil {
 			done.in.Stuck = done.rec.Offset
 		}
 		return err

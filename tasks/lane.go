@@ -21,7 +21,7 @@ type lane struct {
 }
 
 func newLane(p *Processor) *lane {
-	scope := &program.Scope{Stage: p.scope.Stage, Log: p.scope.Log, Time: program.Time{Now: p.scope.Now, MaxFuture: p.scope.MaxFuture, Shared: true}}
+	scope := &program.Scope{Stage: p.scope.Stage, Log: p.scope.Log, Identifies: p.scope.Identifies, Time: program.Time{Now: p.scope.Now, MaxFuture: p.scope.MaxFuture, Shared: true}}
 	l := &lane{processor: p, scope: scope}
 	for i, store := range p.scope.Stores {
 		store.KeyValue = laneStore{l, i}
@@ -33,11 +33,11 @@ func newLane(p *Processor) *lane {
 	}
 	for _, global := range p.scope.Globals {
 		lookup := global.Get
-		global.Get = func(key []byte) ([]byte, error) {
+		global.Get = func(key []byte) (record.Record, error) {
 			l.processor.turnstile.Lock()
 			defer l.processor.turnstile.Unlock()
-			value, err := lookup(key)
-			return bytes.Clone(value), err
+			row, err := lookup(key)
+			return cloned(&row), err
 		}
 		scope.Globals = append(scope.Globals, global)
 	}
@@ -141,10 +141,14 @@ func (o laneOutput) Send(rec *record.Record) error {
 	if err != nil {
 		return err
 	}
+	present.sends = append(present.sends, send{o.output, cloned(rec)})
+	return nil
+}
+
+func cloned(rec *record.Record) record.Record {
 	kept := record.Record{Key: bytes.Clone(rec.Key), Value: bytes.Clone(rec.Value), Time: rec.Time}
 	for _, header := range rec.Headers {
 		kept.Headers = append(kept.Headers, record.Header{Key: header.Key, Value: bytes.Clone(header.Value)})
 	}
-	present.sends = append(present.sends, send{o.output, kept})
-	return nil
+	return kept
 }

@@ -37,8 +37,9 @@ type Processor struct {
 	batch      batch
 	// clocksCopy is set if the stage's clocks are copied to a topic.
 	clocksCopy *output
-	// joins means that state ties the inputs together, so they must place keys alike.
-	joins bool
+	spellings  map[*program.KeyGroup]*spellings
+	// storedKeysFit means that they have been checked.
+	storedKeysFit bool
 	// timesHeads means that a record's time is needed before its turn.
 	timesHeads bool
 
@@ -61,9 +62,9 @@ func NewProcessor(p *program.Program, stage manifest.Stage, partition int32, st 
 	described, code, _ := p.Stage(stage.Name)
 	processor := &Processor{
 		code: code, described: described, stage: stage, partition: partition, state: st,
-		scope: program.Scope{Stage: stage.Name, Trails: code.Trails, Log: log, Time: program.Time{Now: now, MaxFuture: code.MaxFuture, Clocks: code.Clocks, Capped: code.Capped}},
-		batch: batch{partitioner: record.NewPartitioner(), clock: now},
-		joins: len(stage.Inputs) > 1 && len(stage.Stores) > 0 && stage.Partitions > 1 && !code.AnyPartitioner,
+		scope:     program.Scope{Stage: stage.Name, Trails: code.Trails, Identifies: code.Identifies, Log: log, Time: program.Time{Now: now, MaxFuture: code.MaxFuture, Clocks: code.Clocks, Capped: code.Capped}},
+		batch:     batch{partitioner: record.NewPartitioner(), clock: now},
+		spellings: map[*program.KeyGroup]*spellings{},
 		timesHeads: len(stage.Inputs) > 1 || slices.ContainsFunc(described.Inputs, func(in topology.Input) bool { return in.Frontier }) ||
 			slices.ContainsFunc(code.Jobs, func(job *program.Job) bool { return job.Pace == program.OnEvent }),
 	}
@@ -73,7 +74,7 @@ func NewProcessor(p *program.Program, stage manifest.Stage, partition int32, st 
 		})
 	}
 	for i, topic := range described.Outputs {
-		out := &output{destination: destination{batch: &processor.batch, topic: topic}, home: partition, unhashed: code.Outputs[i].Unhashed}
+		out := &output{destination: destination{batch: &processor.batch, topic: topic}, home: partition, unhashed: code.Outputs[i].Unhashed, partition: code.Outputs[i].Partition}
 		processor.outputs = append(processor.outputs, out)
 		processor.scope.Outputs = append(processor.scope.Outputs, program.BoundOutput{Declared: code.Outputs[i].Name, Topic: topic, Sink: out})
 	}
@@ -88,8 +89,7 @@ func NewProcessor(p *program.Program, stage manifest.Stage, partition int32, st 
 	}
 	parts := st.Stores[len(stage.Stores):]
 	for i, global := range stage.Globals {
-		lookup := globalLookup(parts[:global.Partitions], processor.batch.partitioner)
-		processor.scope.Globals = append(processor.scope.Globals, program.BoundGlobal{Declared: code.Globals[i].Name, Topic: global.Topic, Get: lookup})
+		processor.bindGlobal(code.Globals[i], global.Topic, parts[:global.Partitions])
 		parts = parts[global.Partitions:]
 	}
 	return processor
@@ -102,7 +102,7 @@ func OpenState(host *state.Host, p *program.Program, stage manifest.Stage, parti
 	for i, store := range stage.Stores {
 		specs[i] = state.Spec{Name: store.Name, Changelog: store.ID, InMemory: described.Stores[i].InMemory, Layout: described.Stores[i].Layout, Header: code.Stores[i].Header}
 	}
-	specs = append(specs, globalSpecs(stage)...)
+	specs = append(specs, globalSpecs(stage, code)...)
 	return host.Open(snapshotFolder(p, stage, partition), specs, log)
 }
 
@@ -118,6 +118,9 @@ func (p *Processor) Configure(topics kafka.Topics, configs map[string]kafka.Conf
 	for _, out := range p.outputs {
 		out.configure(configs, max(1, len(topics[out.topic].Leaders)))
 	}
+	for i, style := range p.code.OutputStyles {
+		p.outputs[i].unchecked, p.outputs[i].firstKey = style != nil, nil
+	}
 	for _, log := range p.changelogs {
 		log.configure(configs, 1)
 	}
@@ -132,10 +135,9 @@ var errInterrupted = errors.New("the lease ended before the handler returned")
 
 // process runs the handler of an input on one record. It reports whether the record was bad.
 func (p *Processor) process(ctx context.Context, in *input, rec *record.Record) (bad bool, err error) {
-	if p.joins && rec.Key != nil {
-		if home := p.batch.partitioner.Partition(rec.Key, int(p.stage.Partitions)); home != int(p.partition) {
-			return false, fault.Haltf("%s has a key that murmur2 puts in partition %d, so it would never meet the same key in the stage's other inputs: repartition the topic through a stage that copies it, or give its producer the murmur2 partitioner; if all inputs share another partitioner, add wadi.AnyPartitioner to the stage",
-				p.name(in, rec), home)
+	if in.code.Keys != nil && p.stage.Partitions > 1 && rec.Key != nil {
+		if err := p.checkKey(ctx, in, rec); err != nil {
+			return false, err
 		}
 	}
 	handle := in.code.Handle
@@ -158,7 +160,7 @@ func (p *Processor) process(ctx context.Context, in *input, rec *record.Record) 
 	if blameless(err) {
 		return false, fmt.Errorf("at %s: %w", p.name(in, rec), err)
 	}
-	return true, p.rejectRecord(in, rec, err)
+	return true, p.rejectRecord(ctx, in, rec, err)
 }
 
 // blameless reports whether an error is not the fault of the record or job that met it.
@@ -167,6 +169,9 @@ func blameless(err error) bool { return errors.Is(err, errInterrupted) || fault.
 // perform runs a handler or a job, and keeps all that it did or nothing.
 func (p *Processor) perform(ctx context.Context, source *program.Source, rec *record.Record, mode program.Mode, handle func(*program.Call, *record.Record) error) error {
 	err := p.scope.Run(ctx, source, rec, mode, handle)
+	if err == nil && p.batch.hasFirstKeys {
+		err = p.checkSentKeys(ctx)
+	}
 	if ctx.Err() != nil {
 		err = errInterrupted // Even if the handler swallowed it, what it did may be cut short.
 	}

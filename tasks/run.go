@@ -82,7 +82,7 @@ func (r *run) process(ctx context.Context) error {
 		defer stream.Close()
 		feeds = append(feeds, feed{r, ctx, i, partition, stream})
 	}
-	if err := r.processor.Resume(r.committed, feeds); err != nil {
+	if err := r.processor.Resume(r.turn.Interrupt, r.committed, feeds); err != nil {
 		return err
 	}
 	r.processor.Careful, r.processor.merge.StrideBytes = r.turn.Step > 0, r.strideBytes()

@@ -59,8 +59,8 @@ type Cursor interface {
 	Close()
 }
 
-// Lookup is a task's copy of a global table. It returns nil for a missing key.
-type Lookup func(key []byte) ([]byte, error)
+// Lookup is a task's copy of a global table. It takes a key's bare encoding, and returns a nil value for a missing one.
+type Lookup func(key []byte) (record.Record, error)
 
 // BoundGlobal is a declared global table, as one task has it.
 type BoundGlobal struct {

@@ -109,7 +109,7 @@ func NewRows[K, V any](name string, keys codec.Codec[K], values codec.Codec[V]) 
 		}
 		return latest.Values.Format(ctx, topic, data[1:])
 	}
-	store.Values.Plain = latest.Values.Plain
+	store.Values.Plain, store.KeyIn = latest.Values.Plain, nil
 	return &Rows[K, V]{
 		Shelf:   Shelf[K, V]{latest, keys, values},
 		History: &History{store: store, newest: NewClock(name, "newest"), passed: NewClock(name, "passed")},

@@ -24,6 +24,8 @@ type Stage struct {
 	Outputs []*Topic
 	Globals []*Topic
 	Clocks  []*Clock
+	// OutputStyles runs parallel to the outputs. Each keeps how the output's keys are spelled, or is nil if they are exact.
+	OutputStyles []*Clock
 	// Jobs are in the order in which they run when several are due.
 	Jobs []*Job
 	// Holds runs parallel to the flows, and has what can hold back the records of each.
@@ -41,8 +43,10 @@ type Stage struct {
 	// SkipBad drops bad records. With DeadLetters set, they go there first.
 	SkipBad     bool
 	DeadLetters *Topic
-	// AnyPartitioner turns off the check that joined inputs place keys alike.
+	// AnyPartitioner turns off the checks that inputs place and spell keys alike.
 	AnyPartitioner bool
+	// Identifies means that operators give their results to a handler.
+	Identifies bool
 }
 
 // Input is a topic and its handler.
@@ -52,6 +56,8 @@ type Input struct {
 	Handle func(*Call, *record.Record) error
 	// Time, if set, finds a record's event time, which Handle will put in place of its timestamp.
 	Time func(ctx context.Context, topic string, rec *record.Record) (time int64, ok bool)
+	// Keys is set if the stage must see that equal keys meet.
+	Keys *KeyGroup
 
 	// Buffer, if set, is the store in which the input's records wait for their turn. Each writer's
 	// keep their order there, unless they are Sorted because it holds some back.
@@ -65,11 +71,18 @@ type Input struct {
 type Topic struct {
 	Name         string
 	Keys, Values Text
+	KeyCodec     *KeyCodec
+	// KeyVersion is raised to accept a new spelling of an output's keys.
+	KeyVersion int
 	// Repartition means that Wadi creates it, with this many partitions unless that is 0.
 	Repartition bool
 	Partitions  int32
 	// Unhashed is how many bytes at the end of a key have no bearing on its partition.
 	Unhashed int
+	// Partition, if set, places records in place of their keys, unless it returns -1.
+	Partition func(*record.Record) int32
+	// Unwrap, if set, turns the call's record from an operator's own form into a dead letter that people can use.
+	Unwrap func(*Call) error
 }
 
 // SuffixedKeys is a codec of keys whose last bytes, such as a window's times, do not decide their partition.
@@ -92,6 +105,9 @@ func (t *Topic) Apply(options []TopicOption) {
 type Store struct {
 	topology.Store
 	Keys, Values Text
+	KeyCodec     *KeyCodec
+	// KeyIn finds the codec's bytes in a stored key. It is nil if another store's codec wrote them.
+	KeyIn func(stored []byte) []byte
 	// Header, if set, goes on each changelog record that has a value.
 	Header *record.Header
 	// Horizon, if set, returns the earliest time by which an entry that has not expired is ordered.

@@ -32,6 +32,9 @@ type Scope struct {
 	Time
 	// Taken is the largest time of any record taken from the input in hand.
 	Taken int64
+	// Identifies is the stage's.
+	Identifies bool
+	tracing    tracing
 
 	// mu lets a handler share its context among goroutines.
 	mu      sync.Mutex
@@ -67,7 +70,7 @@ type frame struct {
 	// Record is valid only between Enter and Leave, or in the handler itself.
 	Record *record.Record
 	Mode
-	// Subject is the key that a job is working on, if it has one. Each run of a job has a source of its own.
+	// Subject is the key of the timer that a job fires. Each run of a job has a source of its own.
 	Subject []byte
 }
 
@@ -75,7 +78,7 @@ type frame struct {
 type Mode struct {
 	// Deferred leaves the results that fall due to jobs, one at a time, so that a bad one fails alone.
 	Deferred bool
-	// Discard makes a job move past its piece of work without calling the app's code.
+	// Discard makes a job move past its piece of work without calling the app's code, and make the call's record its dead letter.
 	Discard bool
 }
 
@@ -98,7 +101,7 @@ func (s *Scope) Run(ctx context.Context, source *Source, rec *record.Record, mod
 	s.calls = s.calls[1:]
 	call.frame, call.Offset = s.frameFor(ctx, source, mode), rec.Offset
 	s.mu.Lock()
-	s.current, s.used, call.Record = call, 0, rec
+	s.current, s.used, s.tracing.arrivals, call.Record = call, 0, s.tracing.arrivals[:0], rec
 	s.mu.Unlock()
 
 	defer func() {

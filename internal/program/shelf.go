@@ -46,7 +46,7 @@ func (s Shelf[K, V]) Key(call *Call, key K) ([]byte, error) {
 		return nil, err
 	}
 	buf := call.KeyBuffer()
-	raw, err := Encode(call, s.Keys, codec.Field{Topic: store.Changelog, IsKey: true}, buf, key)
+	raw, err := EncodeKey(call, s.Keys, s.Store.KeyCodec, codec.Field{Topic: store.Changelog, IsKey: true}, buf, key)
 	if n := len(raw) + keySuffix; n <= cap(buf) && cap(raw) == cap(buf) {
 		call.scope.used += n
 		return raw[:len(raw):n], err

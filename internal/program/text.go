@@ -61,5 +61,8 @@ func survive(err *error) {
 
 // NewStore returns the declaration of a store.
 func NewStore[K, V any](name string, layout topology.Layout, keys codec.Codec[K], values codec.Codec[V]) *Store {
-	return &Store{Store: topology.Store{Name: name, Layout: layout}, Keys: TextOf(keys, true), Values: TextOf(values, false)}
+	return &Store{
+		Store: topology.Store{Name: name, Layout: layout}, Keys: TextOf(keys, true), Values: TextOf(values, false),
+		KeyCodec: KeyCodecOf(keys), KeyIn: func(stored []byte) []byte { return stored[:len(stored)-layout.KeySuffix()] },
+	}
 }

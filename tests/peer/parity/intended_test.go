@@ -107,12 +107,12 @@ func (a allowances) inOutput(theirs, ours []write) (_, _ []write) {
 	if a.has("repartition") {
 		ours = a.drop("a null key passes a repartition", ours, func(w write) bool { return w.key == nil })
 	}
-	holds := a.has("final", "suppress", "suppressed", "untilClosed", "leftJoin", "outerJoin")
+	holds := a.has("final", "leftJoin", "outerJoin")
 	for i := range min(len(theirs), len(ours)) {
 		switch {
 		case holds && ours[i].header == null:
 			a.dropHeader("a held result has no headers", &theirs[i])
-		case a.has("sessions") && theirs[i].header == null && ours[i].header == strconv.Itoa(ours[i].step):
+		case a.has("sessions") && theirs[i].header == null && (ours[i].header == strconv.Itoa(ours[i].step) || a.has("suppressed", "untilClosed")):
 			a.dropHeader("a session's update keeps its headers", &ours[i])
 		}
 	}
