@@ -1,10 +1,12 @@
 package wadi
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/wadi-streams/wadi/codec"
+	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/record"
 	"github.com/wadi-streams/wadi/internal/topology"
@@ -43,13 +45,18 @@ func Handle[K, V any](topic *Topic[K, V], handler func(context.Context, Record[K
 		}
 		return handler(call, r)
 	}
+	readable := func(ctx context.Context, name string, raw *record.Record) (ok bool) {
+		defer func() { ok = recover() == nil && ok }()
+		err := cmp.Or(in.admit(raw), new(Record[K, V]).decode(ctx, topic, name, raw))
+		return err == nil || fault.Of(err) == fault.Outage
+	}
 	return program.NewPart(func(b *program.Builder) {
 		if topic == nil || handler == nil {
 			b.Mistake("wadi.Handle got a nil topic or handler: make topics with wadi.NewTopic before building the app")
 			return
 		}
 		b.Described.Inputs = append(b.Described.Inputs, topology.Input{Topic: topic.Name(), Start: in.start})
-		b.Code.Inputs = append(b.Code.Inputs, program.Input{Topic: &topic.declared, Handle: handle, Time: topic.timeFinder()})
+		b.Code.Inputs = append(b.Code.Inputs, program.Input{Topic: &topic.declared, Handle: handle, Time: topic.timeFinder(), Readable: readable})
 	})
 }
 

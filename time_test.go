@@ -231,6 +231,7 @@ func TestAnEventTimerFiresBeforeTheFirstLaterRecord(t *testing.T) {
 	equal(t, play(d, at(0, "just in time", ""), at(1, "too late", ""), at(2, "never", ""), at(10, "just in time", "cancel")), []string{"cancel just in time"})
 	d.Advance(time.Hour)
 	equal(t, play(d, record{Key: "from 2099", Time: time.Date(2099, 1, 1, 0, 0, 0, 0, time.UTC)}), nil)
+	equal(t, play(d, record{Key: "unreadable", NullValue: true, Time: time.UnixMilli(40)}), nil)
 	equal(t, play(d, at(50, "too late", "cancel")), []string{"too late 11 11", "never 12 12", "cancel too late"})
 }
 

@@ -16,12 +16,15 @@ import (
 )
 
 // A Builder gathers operators. Those that exchange records without a topic between them become one stage.
-type Builder struct{ groups []*group }
+type Builder struct {
+	groups []*group
+	graces map[*program.Hold]*gracePeriod
+}
 
 // Build adds to an app the stages of the operators that describe sets up. Each
 // stage is named after its first input, and has the given parts, such as wadi.DeadLetters.
 func Build(app *wadi.App, describe func(*Builder), parts ...wadi.StagePart) {
-	b := &Builder{}
+	b := &Builder{graces: map[*program.Hold]*gracePeriod{}}
 	describe(b)
 	for _, g := range b.groups {
 		if g.mergedInto == nil {

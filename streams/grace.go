@@ -40,30 +40,35 @@ func (s Stream[K, V]) Grace(name string, grace time.Duration) Stream[K, V] {
 		}
 		return g.open(call)
 	})
-	graced := s.derive(b.released)
-	graced.grace = &gracePeriod{grace, g, &program.Hold{Earliest: earliest}}
-	return graced
+	holds := b.released.origin.Holds
+	s.node.builder.graces[holds[len(holds)-1]] = &gracePeriod{length: grace, gate: g}
+	return s.derive(b.released)
 }
 
 // A gracePeriod is what a join needs of the Grace before it.
 type gracePeriod struct {
 	length time.Duration
 	gate   *gate
-	hold   *program.Hold
+	// joined means that its records have reached a versioned table. They may go on to others.
+	joined bool
 }
 
 // waitFor keeps a table's rows for the records that wait. So that a quiet stream does not keep
 // them for ever, a record goes on once the table has passed it by its history, as its row is then final.
-func waitFor[K, V any](grace *gracePeriod, t Table[K, V]) {
+func waitFor[K, V any](grace *gracePeriod, hold *program.Hold, t Table[K, V]) {
+	if t.history == 0 && grace.joined {
+		return
+	}
+	grace.joined = true
 	if grace.length >= t.history {
 		t.changes.mistake("a stream with a grace of %v is joined with a table that keeps %v of history, so its records would meet later rows than their own: use a versioned table with a longer history", grace.length, t.history)
 		return
 	}
 	history := t.stored[0].History
-	history.Readers = append(history.Readers, grace.hold)
+	history.Readers = append(history.Readers, hold)
 	t.changes.then(func(call *program.Call, c change[K, V]) error {
 		final := c.time - t.history.Milliseconds() - 1
-		if first, err := grace.hold.Earliest(call); first > final || err != nil {
+		if first, err := hold.Earliest(call); first > final || err != nil {
 			return err
 		}
 		call.Advance(grace.gate.clock.Clock, final+grace.length.Milliseconds())

@@ -61,7 +61,7 @@ func newGate(name string, clock *program.EventClock, idle time.Duration, release
 		name: name, clock: clock, idle: idle, release: release, opensAt: opensAt,
 		owed: program.NewClock(name, "owed"), seenAt: program.NewClock(name, "seen"), seenClock: program.NewClock(name, "then"),
 	}
-	clock.ClosesAt, clock.Moved = opensAt, g.open
+	clock.ClosesAt, clock.OpensAt, clock.Moved = opensAt, opensAt, g.open
 	return g
 }
 

@@ -17,9 +17,8 @@ type Stream[K, V any] struct {
 	keys codec.Codec[K]
 	// values is nil once an operator has changed their type.
 	values codec.Codec[V]
-	// late and grace are set only on the streams that LateTo and Grace return, for the join that follows.
-	late  *lateTopic[K, V]
-	grace *gracePeriod
+	// late is set only on the stream that LateTo returns, for the operator that follows.
+	late *lateTopic[K, V]
 }
 
 // From returns the records of a topic.

@@ -56,8 +56,10 @@ func enrich[K, V, R, W any](s Stream[K, V], step string, kind joinKind, lookup f
 
 func joinTable[K, V, R, W any](s Stream[K, V], t Table[K, R], kind joinKind, join joiner[K, V, R, W]) Stream[K, W] {
 	s.node.merge(t.changes.group).keepOrder("a join with a table", s.node.origin, t.stored...)
-	if s.grace != nil {
-		waitFor(s.grace, t)
+	for _, hold := range s.node.origin.Holds {
+		if grace := s.node.builder.graces[hold]; grace != nil {
+			waitFor(grace, hold, t)
+		}
 	}
 	return enrich(s, "join with a table", kind, func(call *program.Call, e event[K, V]) (Maybe[R], error) {
 		if !e.key.OK {

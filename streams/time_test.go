@@ -70,9 +70,49 @@ func TestAHeldResultIsNotLateForTheNextStage(t *testing.T) {
 	}{{"a", 1}, {"d", 2}, {"a", 11}, {"a", 21}, {"a", 31}} {
 		send(d, in, r.key, "", r.at)
 	}
-	expect(t, d, out)
-	send(d, in, "d", "", 32)
 	expect(t, d, out, "all=0:2", "all=10:1")
+}
+
+func TestAQuietTaskGivesOutWhatItHoldsWhenItsSiblingsHavePassedIt(t *testing.T) {
+	for name, hold := range map[string]func(stream) stream{
+		"a window": func(s stream) stream {
+			return streams.Unwindow(s.Window(streams.Hopping(10*ms, 5*ms).Final()).Count("c"), showCount)
+		},
+		"a suppression": func(s stream) stream { return s.ToTable("t").Suppress("s", 10*ms).ToStream() },
+		"a left join": func(s stream) stream {
+			return streams.LeftJoin(s, s.Filter(func(string, string) bool { return false }), "j", streams.Within(10*ms), either)
+		},
+	} {
+		for _, filtered := range []bool{false, true} {
+			app := wadi.New("app")
+			streams.Build(app, func(b *streams.Builder) {
+				held := hold(streams.From(b, in).Filter(func(_, value string) bool { return value != "drop" }))
+				held.As(text).Repartition("next").InOrder().Filter(func(key, _ string) bool { return key == "d" }).To(out)
+			})
+			d := local.Drive(t, app, local.Partitions(2))
+			send(d, in, "d", "x", 1)
+			for at := int64(2); at < 100; at += 7 {
+				if send(d, in, "a", "x", at); filtered {
+					send(d, in, "d", "drop", at)
+				}
+			}
+			if len(local.Read(d, out)) == 0 || d.Late() > 0 {
+				t.Errorf("%s, with filtered %t, gave nothing, or made %d records late", name, filtered, d.Late())
+			}
+		}
+	}
+}
+
+func TestAGraceReachesItsJoinThroughOtherOperators(t *testing.T) {
+	d := drive(t, func(b *streams.Builder) {
+		rows := streams.VersionedTableFrom(b, other, "rows", 20*ms)
+		streams.JoinTable(streams.From(b, in).Grace("wait", 10*ms).Filter(func(string, string) bool { return true }), rows, both).To(out)
+	})
+	send(d, other, "a", "early", 0)
+	send(d, in, "a", "order", 5)
+	send(d, other, "a", "later", 6)
+	send(d, other, "a", "latest", 100)
+	expect(t, d, out, "a=order+early")
 }
 
 func TestOneWritersRecordsKeepTheirOrderThoughTheirTimesGoBack(t *testing.T) {

@@ -3,7 +3,6 @@ package tasks
 import (
 	"context"
 	"maps"
-	"time"
 
 	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
@@ -16,7 +15,7 @@ func (p *Processor) Resume(ctx context.Context, committed []kafka.Progress, feed
 	checkpoints := frontier.Parse(p.described, committed)
 	resumeClocks(&p.scope.Time, p.code, committed, checkpoints)
 	p.merge = frontier.NewMerge(p.described, p.partition, checkpoints)
-	p.inputs, p.tally, p.tidied, p.scope.Reached = nil, Tally{}, false, p.merge.Reached
+	p.inputs, p.tally, p.tidied, p.scope.Reached, p.scope.Followed = nil, Tally{}, false, p.merge.Reached, p.merge.Followed
 	for i, merged := range p.merge.Inputs {
 		in := &input{Input: merged, index: i, code: &p.code.Inputs[i], feed: feeds[i], data: record.NewReader(nil, nil, merged.Offset)}
 		p.inputs = append(p.inputs, in)
@@ -24,9 +23,11 @@ func (p *Processor) Resume(ctx context.Context, committed []kafka.Progress, feed
 			continue
 		}
 		in.buffer = &buffer{log: p.changelogOf(in.code.Buffer), keep: p.state.Keep, sorted: in.code.Sorted}
-		if in.BufferedFrom, err = in.buffer.earliest(); err != nil {
+		front, err := in.buffer.earliest()
+		if err != nil {
 			return err
 		}
+		in.Front(front)
 	}
 	if !p.storedKeysFit {
 		err = p.checkStoredKeys(ctx)
@@ -102,30 +103,13 @@ func (p *Processor) copyClocks() {
 	p.scope.Keep()
 }
 
-// lateLogEvery is the least time between a task's log lines about late records.
-const lateLogEvery = 10 * time.Second
-
-// A lateLog is the late records that have not been logged yet.
-type lateLog struct {
-	count    int64
-	latest   program.Lateness
-	loggedAt int64
-}
-
 // TakeTally returns what has been done since it was last called.
 func (p *Processor) TakeTally() (tally Tally) {
 	tally, p.tally = p.tally, Tally{}
-	tally.Late, p.late.count = p.scope.Late, p.late.count+p.scope.Late
-	if p.scope.Latest.By > p.late.latest.By {
-		p.late.latest = p.scope.Latest
-	}
+	tally.Late = p.scope.Late
+	p.late.add(p.scope.Late, p.scope.Latest)
 	p.scope.Late, p.scope.Latest = 0, program.Lateness{}
 	p.scope.Keep()
-	if worst := p.late.latest; p.late.count > 0 && p.batch.now-p.late.loggedAt >= lateLogEvery.Milliseconds() {
-		length := func(millis int64) string { return (time.Duration(millis) * time.Millisecond).String() }
-		p.scope.Log.Warn("late records", "count", p.late.count, "in", worst.Of, "lateBy", length(worst.By),
-			worst.Setting, length(worst.Allowed), worst.Setting+"Needed", length(worst.Allowed+worst.By))
-		p.late = lateLog{loggedAt: p.batch.now}
-	}
+	p.late.logIfDue(p.scope.Log, p.batch.now)
 	return tally
 }

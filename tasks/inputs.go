@@ -33,6 +33,8 @@ type input struct {
 	gathered int
 	// ahead holds what handlers that ran before their turn did.
 	ahead []*rehearsal
+	// checked is the offset after the last record that was found readable.
+	checked int64
 	// valued is the first record with a value after a run of tombstones.
 	valued struct{ offset, time int64 }
 }
@@ -149,7 +151,19 @@ func (p *Processor) Next(ctx context.Context) (next Work, dry bool, err error) {
 	if p.HasJobs() {
 		next.due, err = p.dueJob(next.in != nil, upcoming)
 	}
+	// A record that cannot even be read fires no timer.
+	if job := next.due.Job; job != nil && job.Pace == program.OnEvent && next.rec != nil && !next.in.readable(ctx, next.rec) {
+		next.due, err = p.dueJob(true, frontier.Unset)
+	}
 	return next, step == frontier.Rest, err
+}
+
+// readable is asked once for each timer that a record fires, so it keeps its last answer.
+func (in *input) readable(ctx context.Context, rec *record.Record) bool {
+	if in.checked != rec.Offset+1 && rec.Offset != in.Skip && in.code.Readable(ctx, in.Topic, rec) {
+		in.checked = rec.Offset + 1
+	}
+	return in.checked == rec.Offset+1
 }
 
 // A Tally counts what has been done.
@@ -201,7 +215,9 @@ func (p *Processor) conclude(done Work, bad bool, err error) error {
 		in.Skip = frontier.Unset
 	}
 	if in.buffer != nil {
-		in.BufferedFrom, err = in.buffer.pop()
+		var front int64
+		front, err = in.buffer.pop()
+		in.Front(front)
 	} else {
 		p.pass(in, at)
 	}
@@ -213,7 +229,7 @@ func (p *Processor) conclude(done Work, bad bool, err error) error {
 func (p *Processor) receive(in *input) error {
 	turn, err := in.buffer.add(&in.head, in.data.Producer(), max(0, in.Stamp))
 	if err == nil {
-		in.BufferedFrom = min(in.BufferedFrom, turn)
+		in.Buffer(turn)
 		p.pass(in, in.Stamp)
 	}
 	return err

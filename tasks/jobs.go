@@ -35,7 +35,7 @@ func (p *Processor) dueJob(busy bool, upcoming int64) (due Due, err error) {
 		case program.Owed:
 			until = program.Never - 1
 		case program.OnEvent:
-			until = max(stream, upcoming) - 1
+			until = max(p.eventTime(job), upcoming) - 1
 		case program.OnFrontier, program.Tidying:
 			if p.tidied {
 				continue
@@ -69,6 +69,14 @@ func (p *Processor) dueJob(busy bool, upcoming int64) (due Due, err error) {
 	return due, nil
 }
 
+// eventTime returns how far event time has got for a set of timers.
+func (p *Processor) eventTime(job *program.Job) int64 {
+	if job.Awaits == nil {
+		return p.scope.Stream
+	}
+	return max(p.scope.Stream, min(p.merge.Followed(job.Inputs), p.merge.Reached(job.Inputs)))
+}
+
 // ask returns when a job is due. If it follows the wall clock but would move event time
 // past what earlier stages may still send, it also returns the event time that it waits for.
 func (p *Processor) ask(job *program.Job) (at, need int64, err error) {
@@ -89,20 +97,28 @@ func (p *Processor) outlook(now int64) (wake int64, needs []frontier.Need) {
 	wake = program.Never
 	for _, job := range p.code.Jobs {
 		at, need, err := p.ask(job)
-		if job.Pace == program.OnFrontier && job.Needs != nil && err == nil {
+		if job.Pace != program.OnWall && job.Needs != nil && err == nil {
 			need, err = job.Needs(p.scope.Between())
+		}
+		if job.Awaits != nil && err == nil {
+			var awaited int64
+			if awaited, err = job.Awaits(p.scope.Between()); awaited != program.Never {
+				needs = append(needs, frontier.Need{Inputs: job.Inputs, At: awaited, Siblings: true})
+			}
 		}
 		switch {
 		case err != nil:
 			wake = 0 // Whoever then asks for the job will meet the error.
-		case need != program.Never && job.Pace == program.OnFrontier && at == program.Never:
+		case job.Pace == program.OnEvent && at < p.eventTime(job):
+			wake = 0
+		case need != program.Never && (job.Pace == program.OnEvent || (job.Pace == program.OnFrontier && at == program.Never)):
 			needs = append(needs, frontier.Need{Inputs: job.Inputs, At: need})
 		case need != program.Never && job.Pace == program.OnWall && at <= now:
 			needs = append(needs, frontier.Need{Inputs: job.Inputs, At: need, Open: true})
 		case at == program.Never:
 		case job.Pace == program.OnWall:
 			wake = min(wake, max(0, at))
-		case job.Pace == program.Owed, job.Pace == program.OnCommit, at < p.scope.Stream, at == p.scope.Stream && job.Pace != program.OnEvent:
+		case job.Pace == program.Owed, job.Pace == program.OnCommit, at <= p.scope.Stream && job.Pace != program.OnEvent:
 			wake = 0
 		}
 	}
@@ -137,7 +153,10 @@ func (p *Processor) Review(busy bool) (surveyAt, since int64, err error) {
 func (p *Processor) Eager() { p.merge.Eager = true }
 
 // Apply takes in a survey.
-func (p *Processor) Apply(survey *frontier.Survey) { p.merge.Apply(survey) }
+func (p *Processor) Apply(survey *frontier.Survey) {
+	p.merge.Apply(survey)
+	p.tidied = false
+}
 
 // CommitJob returns a job that has work to do before the open batch is sealed.
 func (p *Processor) CommitJob() (Work, error) {

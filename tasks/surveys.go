@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/frontier"
@@ -49,7 +50,7 @@ func (r *run) ringIn(wait time.Duration) {
 // awaitsInput reports whether a due job waits for records that should soon be readable.
 func (r *run) awaitsInput() bool {
 	merge := r.processor.merge
-	return merge.Asked != frontier.Unset && !merge.Waits() && time.Since(time.UnixMilli(merge.Asked)) < barrierPatience
+	return merge.Asked != frontier.Unset && !merge.Blocked() && time.Since(time.UnixMilli(merge.Asked)) < barrierPatience
 }
 
 // beforeCommit runs the jobs that wait for a commit. What they leave undone is in a store, and is committed as it is.
@@ -82,7 +83,7 @@ func (r *run) reportWaits() {
 	case task.Wake == program.Never:
 	case task.Asked == frontier.Unset || !r.idle:
 		r.report.WakeIn = new(max(0, time.Until(time.UnixMilli(task.Wake))))
-	case !r.report.Waits:
+	case !slices.ContainsFunc(committed, frontier.Checkpoint.Blocked):
 		r.report.WakeIn = new(blockedWake)
 	}
 }

@@ -101,6 +101,7 @@ func (t *Task) Run(ctx context.Context, turn Turn) (lease.TaskReport, error) {
 			r.report.Offsets = append(r.report.Offsets, progress.Offset)
 		}
 		r.reportWaits()
+		t.processor.late.logIfWorse(t.log, time.Now().UnixMilli())
 	}
 	r.report.Base, r.report.Replayed = r.hydration.Base, r.hydration.Replayed
 	r.report.SnapshotAt = t.state.SnapshotTaken()

@@ -31,8 +31,12 @@ func (m *Merge) Apply(s *Survey) {
 	for _, sighting := range sighted {
 		seen = max(seen, sighting.Time)
 	}
+	for _, job := range m.following {
+		m.follow(s, job, sighted)
+	}
 	for i, bound := range s.Bounds(m.stage) {
 		in, b := m.Inputs[i], noBarrier
+		in.heldUp = bound.HeldBy.Reason == Holding
 		end, known := s.Ends[kafka.Partition{Topic: in.Topic, Index: m.partition}]
 		if !known {
 			continue
@@ -49,7 +53,7 @@ func (m *Merge) Apply(s *Survey) {
 		}
 		// One that would change nothing but the checkpoint would cost a commit.
 		useful := wantsWall && (stale || (!m.covered(in) && b.Wall >= m.Asked))
-		if !useful && (!in.Frontier || (!stale && b.open < in.Need)) {
+		if !useful && (!in.Frontier || (!stale && b.open < in.Need && !followsClock(b.open, m.Future, s.At))) {
 			continue
 		}
 		// It takes the place of those that end no sooner.
@@ -86,7 +90,7 @@ func (m *Merge) reach(in *Input) {
 		}
 		// An earlier drain is kept, or a buffer that is never empty would never finish one.
 		if in.Drain.Wall == Unset || (in.Drain.Wall < m.Asked && b.Wall >= m.Asked) {
-			in.Drain.Wall, in.Drain.Until = b.Wall, in.Received
+			in.Drain.Wall, in.Drain.Until = b.Wall, in.BufferedUntil
 		}
 		in.drain()
 	}

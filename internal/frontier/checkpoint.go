@@ -29,8 +29,10 @@ type Checkpoint struct {
 	// Watermark is the event time below which the input has nothing more to read. If
 	// the app writes it, that is its frontier. Otherwise it is the time of its records.
 	Watermark int64
-	// BufferedFrom is the time of the first record that waits in the input's buffer, and Received the largest that has.
-	BufferedFrom, Received int64
+	// BufferedFrom and BufferedUntil are the turns of the first and last records in the input's buffer. Received is the largest time of any that has been there.
+	BufferedFrom, BufferedUntil, Received int64
+	// Followed is the time of the task's siblings, as far as it has taken that on.
+	Followed int64
 	// Wall is a time on the clock such that all that had reached the app by then, for this input, is processed.
 	Wall int64
 	// TookAt is when the task last took a record, on the clock.
@@ -46,6 +48,8 @@ type Checkpoint struct {
 	// Need and NeedWall are how far the input's bounds must get for the task to go on, or Never.
 	// Paused is 1 if its next record is waiting, so that its lag is no reason for a lease.
 	Need, NeedWall, Paused int64
+	// NeedSiblings is how far the task's siblings must get for it to give out a result that it holds, or Never.
+	NeedSiblings int64
 	// Stuck is the offset of a bad record in the buffer, and Skip of one that a person has asked to drop.
 	Stuck, Skip int64
 
@@ -60,6 +64,8 @@ type Task struct {
 	Wake int64
 	// Asked is when a wall-clock job was found to be due, until all that came before has been processed.
 	Asked int64
+	// Future is when a record that is ahead of the clock was found to wait, until none does.
+	Future int64
 	// Written counts the bytes of the present stride, and Stride is the task's time when that began.
 	// If Ahead is set, the task takes nothing from outside until the slowest has got that far.
 	Written, Stride, Ahead int64
@@ -95,15 +101,19 @@ var sightingMarks = func() (marks [maxSightings][3]string) {
 	return marks
 }()
 
+// ownFields is how many of the first fields mean something in a stage that is not linked. A deploy may have left it the others.
+const ownFields = 7
+
 func (c *Checkpoint) fields(stage topology.Stage) []field {
 	fields := []field{
-		{"wadi.watermark", &c.Watermark, Unset}, {"wadi.buffered", &c.BufferedFrom, Unset}, {"wadi.received", &c.Received, Unset},
-		{"wadi.wall", &c.Wall, Unset}, {"wadi.took", &c.TookAt, Unset},
+		{"wadi.wall", &c.Wall, Unset}, {"wadi.asked", &c.Asked, Unset},
 		{"wadi.b-end", &c.Barrier.End, Unset}, {"wadi.b-time", &c.Barrier.Watermark, Unset}, {"wadi.b-wall", &c.Barrier.Wall, Unset},
 		{"wadi.d-wall", &c.Drain.Wall, Unset}, {"wadi.d-until", &c.Drain.Until, Unset},
-		{"wadi.need", &c.Need, Never}, {"wadi.need-wall", &c.NeedWall, Never}, {"wadi.paused", &c.Paused, 0},
-		{StuckMark, &c.Stuck, Unset}, {SkipMark, &c.Skip, Unset},
-		{"wadi.asked", &c.Asked, Unset}, {"wadi.written", &c.Written, 0}, {"wadi.stride", &c.Stride, Unset}, {"wadi.ahead", &c.Ahead, Unset},
+		{"wadi.watermark", &c.Watermark, Unset}, {"wadi.took", &c.TookAt, Unset}, {"wadi.followed", &c.Followed, Unset},
+		{"wadi.buffered", &c.BufferedFrom, Unset}, {"wadi.until", &c.BufferedUntil, Unset}, {"wadi.received", &c.Received, Unset},
+		{"wadi.need", &c.Need, Never}, {"wadi.need-wall", &c.NeedWall, Never}, {"wadi.siblings", &c.NeedSiblings, Never}, {"wadi.paused", &c.Paused, 0},
+		{StuckMark, &c.Stuck, Unset}, {SkipMark, &c.Skip, Unset}, {"wadi.future", &c.Future, Unset},
+		{"wadi.written", &c.Written, 0}, {"wadi.stride", &c.Stride, Unset}, {"wadi.ahead", &c.Ahead, Unset},
 	}
 	for i := range c.Sightings {
 		s, marks := &c.Sightings[i], sightingMarks[i]
@@ -119,16 +129,16 @@ func (c *Checkpoint) fields(stage topology.Stage) []field {
 
 // Parse reads a task's checkpoints from what it has committed in each input.
 func Parse(stage topology.Stage, committed []kafka.Progress) []Checkpoint {
-	checkpoints, wakeMark := make([]Checkpoint, len(committed)), stage.WakeMark()
+	checkpoints, wakeMark, linked := make([]Checkpoint, len(committed)), stage.WakeMark(), stage.Linked()
 	for i, progress := range kafka.Current(committed) {
 		c := &checkpoints[i]
 		c.Offset, c.Time, c.Holds, c.Wake = progress.Offset, progress.Time, make([]int64, len(stage.Flows)), Never
 		if wakeMark != "" {
 			c.Wake = progress.Marks[wakeMark]
 		}
-		for _, f := range c.fields(stage) {
+		for n, f := range c.fields(stage) {
 			*f.value = f.blank
-			if value, marked := progress.Marks[f.mark]; marked {
+			if value, marked := progress.Marks[f.mark]; marked && (linked || n < ownFields) {
 				*f.value = value
 			}
 		}
@@ -159,7 +169,10 @@ func (c Checkpoint) Progress(stage topology.Stage, marks map[string]int64) kafka
 }
 
 // Waits reports whether the task has work here that waits for other tasks.
-func (c Checkpoint) Waits() bool { return c.Need != Never || c.NeedWall != Never || c.Ahead != Unset }
+func (c Checkpoint) Waits() bool { return c.Blocked() || c.NeedSiblings != Never }
+
+// Blocked is like Waits, but leaves out results that are not yet due.
+func (c Checkpoint) Blocked() bool { return c.Need != Never || c.NeedWall != Never || c.Ahead != Unset }
 
 // ripensAt returns when the first sighting that no survey has yet vouched for is old enough, or Unset if there is none.
 func (c Checkpoint) ripensAt(idle int64) int64 {

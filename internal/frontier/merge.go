@@ -9,7 +9,7 @@ import (
 // Unfetched is the head of an input that has records which have not arrived yet.
 const Unfetched = math.MinInt64
 
-// An Input is one of a task's inputs. The task keeps Offset, BufferedFrom and the fields below up to date.
+// An Input is one of a task's inputs. The task keeps Offset and the fields below up to date.
 type Input struct {
 	topology.Input
 	Checkpoint
@@ -18,9 +18,12 @@ type Input struct {
 	Head, Stamp, High int64
 
 	index int
-	// read is the offset after the last record that was read, and took means that one has been taken since the last review.
-	read int64
-	took bool
+	// read is the offset after the last record that was read. Took means that one has been taken since the last review, and last is its time.
+	read, last int64
+	took       bool
+	// heard is the time of the task's siblings, and heldUp means that a held result set the frontier, at the last survey.
+	heard  int64
+	heldUp bool
 	// barriers holds those that are ahead, and reached is the last that is not.
 	barriers []barrier
 	reached  barrier
@@ -51,6 +54,8 @@ type Merge struct {
 	linked    bool
 	// moved means that a frontier has, since Moved was last called.
 	moved bool
+	// following holds what jobs need of the task's siblings.
+	following []Need
 	surveying
 }
 
@@ -58,7 +63,7 @@ type Merge struct {
 func NewMerge(stage topology.Stage, partition int32, committed []Checkpoint) *Merge {
 	m := &Merge{Task: committed[0].Task, StrideBytes: Never, stage: stage, partition: partition, linked: stage.Linked(), surveying: notSurveyed}
 	for i, c := range committed {
-		in := &Input{Input: stage.Inputs[i], Checkpoint: c, Head: Unfetched, Stamp: Unset, High: Unset, index: i, read: c.Offset, reached: noBarrier}
+		in := &Input{Input: stage.Inputs[i], Checkpoint: c, Head: Unfetched, Stamp: Unset, High: Unset, index: i, read: c.Offset, last: Unset, heard: Unset, reached: noBarrier}
 		if c.Barrier.End != Unset {
 			in.barriers = []barrier{{Barrier: c.Barrier, lifted: Unset, open: Unset}}
 		}
@@ -101,6 +106,9 @@ func (m *Merge) Next() (Step, int) {
 	if first >= 0 {
 		return Take, first
 	}
+	if m.Future != Unset && fetched && !m.hasFuture() {
+		m.Future = Unset
+	}
 	// A topic of the app's is always read on, as the record that is waited for may be further on in it.
 	for i, in := range m.Inputs {
 		if in.Buffered() && in.Head != Never && in.Head != Unfetched {
@@ -115,7 +123,7 @@ func (m *Merge) mayTake(in *Input) bool {
 		return false
 	}
 	for _, other := range m.Inputs {
-		if follows(in, other) && (other.next() < in.next() || awaits(in, other)) {
+		if follows(in, other) && (other.next() < in.next() || m.awaits(in, other)) {
 			return false
 		}
 	}
@@ -127,8 +135,8 @@ func follows(in, other *Input) bool { return other.Order > 0 && other.Order <= i
 
 // awaits reports whether an input's next record is beyond another's frontier.
 // One from outside need not wait for sources that have been idle since it was there.
-func awaits(in, other *Input) bool {
-	if !other.Frontier || in.next() <= other.frontier() {
+func (m *Merge) awaits(in, other *Input) bool {
+	if !other.Frontier || in.next() <= other.frontier() || m.excuses(other) {
 		return false
 	}
 	sighted := other.reached.sighted
@@ -145,10 +153,25 @@ func (m *Merge) Read(input int, offset, time int64) {
 	}
 }
 
+// Buffer tells that a record has gone into an input's buffer, with the given turn.
+func (in *Input) Buffer(turn int64) {
+	in.BufferedFrom, in.BufferedUntil = min(in.BufferedFrom, turn), max(in.BufferedUntil, turn)
+}
+
+// Front tells the turn of the first record in an input's buffer, or Never.
+func (in *Input) Front(turn int64) {
+	if in.BufferedFrom, in.BufferedUntil = turn, max(in.BufferedUntil, turn); turn == Never {
+		in.BufferedUntil = Unset
+	}
+}
+
 // Took tells that a record has been processed, with its time, or Unset if it was bad.
 func (m *Merge) Took(input int, time int64) {
 	in := m.Inputs[input]
 	in.Time, in.took, in.Stuck = max(in.Time, time), true, Unset
+	if time != Unset {
+		in.last = time
+	}
 	in.drain()
 }
 

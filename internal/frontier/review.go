@@ -12,11 +12,13 @@ type Need struct {
 	At     int64
 	// Open means that idle sources do not hold it back, even beyond what the task has seen.
 	Open bool
+	// Siblings means that it is the task's siblings that must reach it.
+	Siblings bool
 }
 
 // surveying is what a task knows of when to make its next survey.
 type surveying struct {
-	surveyedAt, quietAt int64
+	reviewedAt, surveyedAt, quietAt int64
 	// busyAt is when a record or a frontier last moved.
 	busyAt int64
 	// stale means that records have been read since the last survey, and urgent that a stride has ended.
@@ -32,18 +34,22 @@ func (m *Merge) Review(now int64, jobs []Need) {
 	}
 	// Until every head is known, what was committed may still be so.
 	known := !slices.ContainsFunc(m.Inputs, func(in *Input) bool { return in.next() == Unfetched })
+	m.reviewedAt, m.following = now, m.following[:0]
+	if m.Future == Unset && m.hasFuture() {
+		m.Future = now
+	}
 	for _, in := range m.Inputs {
 		in.drain()
+		if !in.Frontier {
+			in.reviewWatermark(now)
+		}
 		if in.took {
 			in.TookAt, in.took, m.busyAt = now, false, now
-		}
-		if !in.Frontier {
-			in.Watermark = max(in.Watermark, in.Time, in.Stamp)
 		}
 		if known {
 			in.Need, in.Paused = Never, 0
 		}
-		in.NeedWall = Never
+		in.NeedWall, in.NeedSiblings = Never, Never
 		if in.Timing.Barrier && !m.covered(in) {
 			in.NeedWall = m.Asked
 		}
@@ -61,6 +67,18 @@ func (m *Merge) Review(now int64, jobs []Need) {
 	}
 }
 
+// reviewWatermark follows the latest record, rather than the largest, while that is ahead of the clock.
+func (in *Input) reviewWatermark(now int64) {
+	switch largest := max(in.Watermark, in.Time, in.Stamp); {
+	case largest <= now+clockSlack:
+		in.Watermark = largest
+	case in.last != Unset:
+		in.Watermark = max(in.last, in.Stamp)
+	default:
+		in.Watermark = max(in.watermark(in.Input), in.Stamp)
+	}
+}
+
 func (m *Merge) reviewHead(in *Input, known bool) {
 	if known && !in.Frontier && !m.mayTake(in) {
 		in.Paused = 1
@@ -72,7 +90,7 @@ func (m *Merge) reviewHead(in *Input, known bool) {
 	}
 	free := true
 	for _, other := range m.Inputs {
-		if follows(in, other) && awaits(in, other) {
+		if follows(in, other) && m.awaits(in, other) {
 			other.Need, free = min(other.Need, in.next()), false
 		}
 	}
@@ -82,6 +100,13 @@ func (m *Merge) reviewHead(in *Input, known bool) {
 }
 
 func (m *Merge) reviewJob(job Need) {
+	if job.Siblings {
+		m.following = append(m.following, job)
+		for _, i := range job.Inputs {
+			m.Inputs[i].NeedSiblings = min(m.Inputs[i].NeedSiblings, job.At)
+		}
+		return
+	}
 	for _, i := range job.Inputs {
 		in := m.Inputs[i]
 		reached := in.frontier()
@@ -95,7 +120,10 @@ func (m *Merge) reviewJob(job Need) {
 }
 
 // Waits reports whether, at the last review, the task had work that waits for other tasks.
-func (m *Merge) Waits() bool {
+func (m *Merge) Waits() bool { return len(m.following) > 0 || m.Blocked() }
+
+// Blocked is like Waits, but leaves out results that are not yet due.
+func (m *Merge) Blocked() bool {
 	return m.Ahead != Unset || slices.ContainsFunc(m.Inputs, func(in *Input) bool { return in.Need != Never || in.NeedWall != Never })
 }
 
@@ -131,7 +159,7 @@ func (m *Merge) NextSurvey(busy bool) (at, since int64) {
 
 // sight notes what the task has seen, if that is more than at the last sighting.
 func (m *Merge) sight(now int64) {
-	if !slices.ContainsFunc(m.Inputs, func(in *Input) bool { return in.Frontier }) {
+	if !slices.ContainsFunc(m.Inputs, func(in *Input) bool { return in.Frontier || in.heard != Unset }) {
 		return
 	}
 	idle, all := m.stage.Idle(), &m.Inputs[0].Sightings
@@ -156,9 +184,9 @@ func (m *Merge) sight(now int64) {
 }
 
 func (in *Input) seen() Sighting {
-	seen := Sighting{Time: max(in.Time, in.Received), End: Unset}
+	seen := Sighting{Time: max(in.Time, in.Received, in.heard), End: Unset}
 	if in.Order > 0 && !in.Frontier {
-		seen.Time, seen.End = max(in.Time, in.Watermark), in.High
+		seen.Time, seen.End = max(seen.Time, in.Watermark), in.High
 	}
 	return seen
 }

@@ -114,7 +114,7 @@ func (b bounder) sent(stage topology.Stage, flow int) Bound {
 	for partition, inputs := range b.Tasks[stage.Name] {
 		id := topology.TaskID{Stage: stage.Name, Partition: int32(partition)}
 		for _, i := range stage.Flows[flow].From {
-			bound = bound.and(b.taken(id, stage.Inputs[i], inputs[i]))
+			bound = bound.and(b.taken(id, stage.Inputs[i], inputs[i], b.heldUp(stage, inputs, i)))
 		}
 		if stage.Flows[flow].Holds {
 			bound = bound.and(until(inputs[0].Holds[flow], Never, Holder{id, Holding}))
@@ -127,12 +127,16 @@ func (b bounder) sent(stage topology.Stage, flow int) Bound {
 }
 
 // taken bounds what a task will take from one input.
-func (b bounder) taken(id topology.TaskID, input topology.Input, c Checkpoint) Bound {
-	own, by := c.watermark(input), Holder{id, Behind}
-	if c.Paused != 0 {
-		by.Reason = Waiting
+func (b bounder) taken(id topology.TaskID, input topology.Input, c Checkpoint, heldUp bool) Bound {
+	own, waiting := c.watermark(input), Holder{id, Waiting}
+	wall := c.Wall
+	if heldUp {
+		wall = Never
 	}
-	bound := until(own, c.Wall, by)
+	bound := until(own, c.Wall, Holder{id, Behind})
+	if c.Paused != 0 {
+		bound = until(own, wall, waiting)
+	}
 	if b.caughtUp(id, input, c) {
 		bound = b.written(input)
 		switch quietAt := c.TookAt + b.asker.Idle(); {
@@ -145,17 +149,17 @@ func (b bounder) taken(id topology.TaskID, input topology.Input, c Checkpoint) B
 		}
 	}
 	if input.Buffered() && c.BufferedFrom != Never {
-		bound = bound.and(until(c.BufferedFrom, c.Wall, Holder{id, Waiting}))
+		bound = bound.and(until(c.BufferedFrom, wall, waiting))
 	}
 	return bound
 }
 
 // watermark makes do with the records' time where Kafka Streams, or an earlier release, has committed.
 func (c Checkpoint) watermark(input topology.Input) int64 {
-	if input.Frontier {
+	if input.Frontier || c.Watermark != Unset {
 		return c.Watermark
 	}
-	return max(c.Watermark, c.Time)
+	return c.Time
 }
 
 func (s *Survey) caughtUp(id topology.TaskID, input topology.Input, c Checkpoint) bool {

@@ -26,6 +26,7 @@ func (w *Wait) endsAt(at int64, sure bool) {
 func (s *Survey) Waits(stage topology.Stage) map[int32]Wait {
 	waits := map[int32]Wait{}
 	var bounds []Bound
+	var latest []latest
 	for partition, inputs := range s.Tasks[stage.Name] {
 		id := topology.TaskID{Stage: stage.Name, Partition: int32(partition)}
 		wait, waiting := Wait{Until: Never}, false
@@ -35,11 +36,14 @@ func (s *Survey) Waits(stage topology.Stage) map[int32]Wait {
 			}
 			if bounds == nil {
 				bounds = s.Bounds(stage)
+				for input := range stage.Inputs {
+					latest = append(latest, s.latest(stage, input))
+				}
 			}
 			waiting = true
 			// Otherwise the input itself will wake the task.
 			if c.Need == Unset || s.caughtUp(id, stage.Inputs[i], c) {
-				wait.forBound(c, bounds[i], stage.Idle())
+				wait.forBound(c, bounds[i], stage.Idle(), s.At)
 			}
 		}
 		if ahead := inputs[0].Ahead; ahead != Unset {
@@ -51,16 +55,17 @@ func (s *Survey) Waits(stage topology.Stage) map[int32]Wait {
 			}
 		}
 		if waiting {
+			wait.forSiblings(s, id, stage, latest)
 			waits[id.Partition] = wait
 		}
 	}
 	return waits
 }
 
-func (w *Wait) forBound(c Checkpoint, bound Bound, idle int64) {
+func (w *Wait) forBound(c Checkpoint, bound Bound, idle, now int64) {
 	switch {
 	case c.Need == Never:
-	case c.Need <= bound.Sure:
+	case c.Need <= bound.Sure, c.excusedBy(bound, now):
 		w.endsAt(0, true)
 	case c.Need <= bound.Open:
 		w.endsAt(c.ripensAt(idle), true)

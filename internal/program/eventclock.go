@@ -10,8 +10,9 @@ type EventClock struct {
 	*Clock
 	// ClosesAt returns the next reading at which something closes or expires, or Never.
 	ClosesAt func(*Call) (int64, error)
-	// Moved, if set, is called when the job has moved the clock.
-	Moved func(*Call) error
+	// If the operator holds results, OpensAt returns the reading at which the next is due, and Moved is called when the job has moved the clock.
+	OpensAt func(*Call) (int64, error)
+	Moved   func(*Call) error
 
 	owner  string
 	origin Origin
@@ -43,14 +44,24 @@ func (c *Call) Seen(clock *EventClock) int64 {
 	return max(*c.Clock(clock.Clock), *c.Clock(clock.seen))
 }
 
-// catchUp returns the job that moves a capped clock. Results that an earlier
-// operator of the stage still holds cap it too, or the pace would decide whether they are late.
-func (e *EventClock) catchUp(inputs []int) *Job {
+// catchUp returns the job that moves a clock which is capped, or follows the task's siblings. Results that
+// an earlier operator of the stage still holds cap it too, or the pace would decide whether they are late.
+func (e *EventClock) catchUp(inputs []int, capped, follows bool) *Job {
+	known := func(call *Call) int64 {
+		at := *call.Clock(e.Clock)
+		if capped {
+			at = call.Seen(e)
+		}
+		if follows {
+			at = max(at, call.scope.Followed(inputs))
+		}
+		return at
+	}
 	target := func(call *Call) (int64, error) {
 		held, err := call.Held(e.origin.Holds)
-		return min(call.Seen(e), call.scope.Reached(inputs), held), err
+		return min(known(call), call.scope.Reached(inputs), held), err
 	}
-	return &Job{
+	job := &Job{
 		Name: "the closing of " + e.owner, Pace: OnFrontier, Inputs: inputs,
 		Due: func(call *Call) (int64, error) {
 			to, err := target(call)
@@ -58,7 +69,7 @@ func (e *EventClock) catchUp(inputs []int) *Job {
 		},
 		Needs: func(call *Call) (int64, error) {
 			at, err := e.ClosesAt(call)
-			if at <= *call.Clock(e.Clock) || at > call.Seen(e) {
+			if at <= *call.Clock(e.Clock) || at > known(call) {
 				at = Never
 			}
 			return at, err
@@ -74,5 +85,36 @@ func (e *EventClock) catchUp(inputs []int) *Job {
 			}
 			return e.Moved(call)
 		},
+	}
+	if follows {
+		job.Awaits = beyond(e.OpensAt, known)
+	}
+	return job
+}
+
+// beyond returns a moment if it is later than what is known, or else Never.
+func beyond(moment func(*Call) (int64, error), known func(*Call) int64) func(*Call) (int64, error) {
+	return func(call *Call) (int64, error) {
+		at, err := moment(call)
+		if at <= known(call) {
+			at = Never
+		}
+		return at, err
+	}
+}
+
+// follow makes a set of event-time timers follow the task's siblings.
+func (j *Job) follow(inputs []int) {
+	passedAt := func(call *Call) (int64, error) {
+		deadline, err := j.Due(call)
+		return min(deadline, Never-1) + 1, err
+	}
+	j.Inputs, j.Awaits = inputs, beyond(passedAt, func(call *Call) int64 { return max(call.StreamTime(), call.scope.Followed(inputs)) })
+	j.Needs = func(call *Call) (int64, error) {
+		at, err := passedAt(call)
+		if at > call.scope.Followed(inputs) {
+			at = Never
+		}
+		return at, err
 	}
 }

@@ -89,8 +89,9 @@ func (h *History) keepFor(b *Builder, order int, readers []int) {
 // at which that happened, and stamped with the time from which it was valid.
 type Rows[K, V any] struct {
 	Shelf[K, V]
-	History *History
-	earlier *Windows[K, version[V]]
+	History   *History
+	earlier   *Windows[K, version[V]]
+	retention time.Duration
 }
 
 // A version is a row's value, or its absence.
@@ -120,14 +121,14 @@ func NewRows[K, V any](name string, keys codec.Codec[K], values codec.Codec[V]) 
 // NewVersionedRows returns a table that keeps its earlier rows for the given length of time.
 func NewVersionedRows[K, V any](name string, keys codec.Codec[K], values codec.Codec[V], retention time.Duration) *Rows[K, V] {
 	r := NewRows(name, keys, values)
-	r.Store.Versioned, r.History.retention = true, retention.Milliseconds()
+	r.Store.Versioned, r.History.retention, r.retention = true, retention.Milliseconds(), retention
 	return r
 }
 
 // Declare adds the table to a stage.
 func (r *Rows[K, V]) Declare(b *Builder) {
 	if b.AddStore(r.Store) && r.Store.Versioned {
-		b.Millis("the history of "+r.Store.Name, time.Duration(r.History.retention)*time.Millisecond, time.Millisecond)
+		b.Millis("the history of "+r.Store.Name, r.retention, time.Millisecond)
 		r.History.declare(b)
 	}
 }
@@ -153,9 +154,7 @@ func (r *Rows[K, V]) AsOf(call *Call, key []byte, at int64) (Row[V], error) {
 		return latest, nil
 	}
 	if horizon := h.horizon(call); at < horizon {
-		if latest.Found {
-			call.CountLate(Lateness{r.Store.Name, "history", h.retention, horizon - at})
-		}
+		call.CountLate(Lateness{r.Store.Name, "history", h.retention, horizon - at})
 		return Row[V]{}, nil
 	}
 	next, err := r.after(call, key, at, 1)

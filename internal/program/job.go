@@ -35,7 +35,9 @@ type Job struct {
 
 	// Needs, if set, returns the event time that the job's next work waits for, or Never.
 	// It is the frontiers of Inputs, which holds places among the stage's, that must get there.
-	Needs  func(*Call) (int64, error)
+	Needs func(*Call) (int64, error)
+	// Awaits, if set, is the same for the task's siblings.
+	Awaits func(*Call) (int64, error)
 	Inputs []int
 }
 

@@ -71,6 +71,7 @@ func PlanTime(stages []*Builder) {
 		}
 	}
 	for _, b := range stages {
+		p.moveClocks(b)
 		p.conclude(b)
 	}
 }
@@ -165,7 +166,24 @@ func (p *plan) capClocks(b *Builder) {
 		}
 		b.Code.Capped = append(b.Code.Capped, clock)
 		b.AddClocks(clock.seen)
-		b.AddJob(clock.catchUp(b.Places(clock.origin)))
+	}
+}
+
+// moveClocks adds the jobs that move a stage's clocks between records. If a later stage waits for what this one holds, they follow the task's siblings.
+func (p *plan) moveClocks(b *Builder) {
+	awaited := slices.ContainsFunc(p.all, func(in *plannedInput) bool {
+		return in.Frontier && slices.Contains(in.writers, b) && len(b.Sends[in.Topic].Holds) > 0
+	})
+	for _, job := range b.Code.Jobs {
+		if awaited && job.Pace == OnEvent {
+			job.follow(b.Places(b.streamTime.Records))
+		}
+	}
+	for _, clock := range b.EventClocks {
+		capped, follows := slices.Contains(b.Code.Capped, clock), awaited && clock.OpensAt != nil
+		if capped || follows {
+			b.AddJob(clock.catchUp(b.Places(clock.origin), capped, follows))
+		}
 	}
 }
 
@@ -195,7 +213,7 @@ func (in *plannedInput) passLimit() {
 const (
 	// maxMarkBytes is what a broker's 4,096 characters of offset metadata hold.
 	// A task's own marks take some, and more if time passes through its stage.
-	maxMarkBytes, ownMarkBytes, linkedMarkBytes, flowMarkBytes = 4096 / 4 * 3, 512, 640, 32
+	maxMarkBytes, ownMarkBytes, linkedMarkBytes, flowMarkBytes = 4096 / 4 * 3, 512, 704, 32
 )
 
 // conclude describes what a stage passes on, and checks that its tasks can commit it all.

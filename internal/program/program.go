@@ -56,6 +56,8 @@ type Input struct {
 	Handle func(*Call, *record.Record) error
 	// Time, if set, finds a record's event time, which Handle will put in place of its timestamp.
 	Time func(ctx context.Context, topic string, rec *record.Record) (time int64, ok bool)
+	// Readable reports whether Handle would get as far as the handler, but for an outage.
+	Readable func(ctx context.Context, topic string, rec *record.Record) bool
 	// Keys is set if the stage must see that equal keys meet.
 	Keys *KeyGroup
 

@@ -50,6 +50,8 @@ type Time struct {
 	Capped    []*EventClock
 	// Reached returns the event time below which some inputs will give nothing more.
 	Reached func(inputs []int) int64
+	// Followed returns the time to which they have followed the task's siblings.
+	Followed func(inputs []int) int64
 
 	Tally
 	Readings []int64

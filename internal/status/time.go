@@ -32,6 +32,9 @@ func (f facts) explainTime(app App) {
 			wait := waits[task.Partition]
 			if holder := tasks[wait.By.Task]; holder != nil && wait.Until == frontier.Never {
 				task.await(wait, holder, inputs)
+			} else if until := time.UnixMilli(wait.Until); task.Phase == Idle && wait.Until != frontier.Never && until.Sub(f.now) > time.Second {
+				task.become(Waiting, "an older record may still come until its sources have been quiet for its wadi.IdleTime")
+				task.WakeAt = until
 			}
 		}
 	}
@@ -67,7 +70,7 @@ func (t *Task) await(wait frontier.Wait, holder *Task, inputs []frontier.Checkpo
 	state := map[frontier.Reason]string{
 		frontier.Behind:  "has older input to process",
 		frontier.Waiting: "waits for another in turn",
-		frontier.Holding: "holds back an older result or timer until a later record reaches it (CloseWhenIdle lets windows and joins give theirs out)",
+		frontier.Holding: "holds an older result or timer until its stage gets later input",
 	}[wait.By.Reason]
 	if holder.Phase == Halted || holder.Phase == Paused {
 		state = "is " + string(holder.Phase)

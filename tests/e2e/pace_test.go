@@ -313,3 +313,70 @@ func TestRecordsInTheBufferRunConcurrentlyAndInOrder(t *testing.T) {
 		t.Error("no four handlers ran at once")
 	}
 }
+
+func TestARecordFromAFastClockHoldsNoOthersUp(t *testing.T) {
+	w := newWorld(t)
+	rows := w.textTopic("rows")
+	w.start(w.rekeyedJoin(rows), local.Partitions(2))
+	soon := time.Now().Add(30 * time.Minute)
+	local.SendRecords(w, rows, text{Key: "a", Value: "x", Time: soon}, text{Key: "a", Value: "xx"}, text{Key: "b", Value: "x"})
+	w.sendTo(0, "b", soon)
+
+	// No source is ever idle.
+	reader := w.client(kgo.ConsumeTopics(w.out.Name()), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	w.eventually("a record behind the one meets the row behind the other", func() bool {
+		w.sendTo(0, "a", time.Now())
+		w.sendTo(1, "b", time.Now())
+		briefly, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+		defer cancel()
+		return slices.ContainsFunc(reader.PollFetches(briefly).Records(), func(r *kgo.Record) bool {
+			return string(r.Key) == "a" && r.Value[7] == 2
+		})
+	})
+}
+
+func TestAWallClockTimerDoesNotWaitForAnOpenWindowUpstream(t *testing.T) {
+	for _, between := range []int{0, 1} {
+		t.Run(fmt.Sprint(between, " stages between"), func(t *testing.T) {
+			w := newWorld(t)
+			app, timers := wadi.New(w.id), wadi.NewTimers("timers", codec.String())
+			streams.Build(app, func(b *streams.Builder) {
+				// The closed windows' results are later than the start of the one that is still open.
+				counts := streams.From(b, w.in).Window(streams.Hopping(10*time.Second, 5*time.Second).Final()).Count("counts")
+				results := streams.Unwindow(counts, func(string, streams.Window, int64) string { return "" }).As(codec.String())
+				for range between {
+					results = results.Repartition("between").InOrder()
+				}
+				results.Repartition("last").Handle(func(ctx context.Context, r text) error { return timers.Cancel(ctx, r.Key) },
+					wadi.OnTimer(timers, func(context.Context, string, time.Time) error { return nil }), wadi.Uses(w.out),
+					wadi.EveryWallClock("tick", 100*time.Millisecond, func(ctx context.Context, now time.Time) error { return w.out.Send(ctx, "tick", now.UnixMilli()) }))
+			})
+			w.start(app, local.Partitions(1))
+			w.sendTo(0, "", yesterday().Add(9*time.Second))
+			w.sendTo(0, "", yesterday().Add(11*time.Second))
+			sentAt := time.Now().UnixMilli()
+			w.eventually("ticks go on", func() bool {
+				return slices.ContainsFunc(w.awaitOutput()["tick"], func(at int64) bool { return at > sentAt+1000 })
+			})
+		})
+	}
+}
+
+func TestADeployThatEndsAWaitLeavesNoTraceOfIt(t *testing.T) {
+	w := newWorld(t)
+	w.start(w.rekeyedWindows(tenSeconds.Final()), local.Partitions(2))
+	w.quiet()
+	w.run("wadi pause " + w.in.Name() + "/1" + w.aim())
+	w.sendTo(1, "x", yesterday())
+	w.sendTo(0, "x", yesterday())
+	w.sendTo(0, "x", yesterday().Add(time.Minute))
+	w.task("by-value-repartition/0", waitsFor("paused"))
+
+	plain := wadi.New(w.id)
+	streams.Build(plain, func(b *streams.Builder) { w.byValue(b).Count("totals").To(w.out) })
+	w.deploy(plain)
+	drop := w.remedyIn(w.haltedBy("counts"), "wadi drop store")
+	w.run("wadi resume" + w.aim())
+	w.mend(drop)
+	w.expect(map[string][]int64{"x": {1}})
+}
