@@ -16,7 +16,7 @@ RELEASE = $(shell git describe --tags --always)
 DIST = wadi-$(RELEASE)-$(or $(GOOS),$(shell go env GOOS))-$(or $(GOARCH),$(shell go env GOARCH))
 
 .PHONY: test-infra test-construct dist
-.PHONY: speed test-peer test-pace chaos test-takeover
+.PHONY: speed test-peer test-pace test-spelling chaos test-takeover
 .PHONY: test-page screenshot
 .PHONY: help demo test test-kafka test-broker test-secure kafka lint bench bench-report
 
@@ -43,6 +43,9 @@ test-peer: ## Compare the operators with Kafka Streams on fresh random cases (ne
 
 test-pace: ## Run apps of several stages at a random pace, and compare with one partition in order; takes CASES and SEED
 	go test -count=1 -timeout 1h ./tests/peer/parity -run AnyPace -paces $(or $(CASES),2000) -seed $(or $(SEED),0)
+
+test-spelling: ## Give every operator codecs that encode unsteadily, with a deploy in mid-run; takes ROUNDS and SEED
+	go test -count=1 -timeout 1h -v ./tests/peer/parity -run Unsteady -spellings $(or $(ROUNDS),10) -seed $(or $(SEED),0)
 
 test-infra: export PATH := $(CURDIR)/.build/infra/bin:$(CURDIR)/.build/infra/node_modules/.bin:$(PATH)
 test-infra: export CDK_DISABLE_CLI_TELEMETRY := true
@@ -88,6 +91,7 @@ bench-report: ## Print the table for docs/performance.jsonl, which make bench OU
 	go run ./tests/bench report docs/performance.jsonl docs/performance.svg
 
 speed: ## Time each feature through each interface; takes BENCH (as go test's -bench) and PROFILE (a folder)
+	$(if $(PROFILE),mkdir -p '$(PROFILE)')
 	go test ./tests/speed -run '^$$' -bench '$(or $(value BENCH),.)' -benchtime 1x -timeout 30m -profiles '$(abspath $(PROFILE))'
 
 .build/infra/node_modules/.bin/cdk:

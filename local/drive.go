@@ -64,14 +64,8 @@ func Drive(t testing.TB, app *wadi.App, options ...Option) *Driver {
 	t.Helper()
 	d := &Driver{t: t, clock: time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC), topics: map[string]*drivenTopic{}, partitioner: record.NewPartitioner()}
 	var err error
-	if d.program, err = app.Compile(); err == nil {
-		d.ctx, err = withNewRegistry(t.Context())
-	}
-	if err == nil {
-		for i := range d.program.Topology.Stages {
-			d.program.Topology.Stages[i].IdleMs = new(int64) // Nothing is ever on its way.
-		}
-		err = d.program.Setup.Run(d.ctx)
+	if d.ctx, err = withNewRegistry(t.Context()); err == nil {
+		d.program, err = d.compile(app)
 	}
 	if err == nil {
 		err = d.build(collect(append([]Option{Logger(testLogger(t))}, options...)))
@@ -86,6 +80,17 @@ func Drive(t testing.TB, app *wadi.App, options ...Option) *Driver {
 	})
 	d.Advance(0)
 	return d
+}
+
+func (d *Driver) compile(app *wadi.App) (*program.Program, error) {
+	compiled, err := app.Compile()
+	if err != nil {
+		return nil, err
+	}
+	for i := range compiled.Topology.Stages {
+		compiled.Topology.Stages[i].IdleMs = new(int64) // Nothing is ever on its way.
+	}
+	return compiled, compiled.Setup.Run(d.ctx)
 }
 
 func (d *Driver) create(name string, partitions int32, compacted bool) {
@@ -193,7 +198,33 @@ func (d *Driver) Restart() {
 	d.Advance(0)
 }
 
-// Late returns how many records have come after their windows had closed.
+// Deploy is like [Driver.Restart], and goes on with other code, to test that it reads what the earlier
+// code stored. Its stages, topics and stores must be the same; [Runner.Deploy] takes any change.
+func (d *Driver) Deploy(app *wadi.App) {
+	d.t.Helper()
+	compiled, err := d.compile(app)
+	if err != nil {
+		d.t.Fatal(err)
+	}
+	if compiled.Topology.Fingerprint() != d.program.Topology.Fingerprint() {
+		d.t.Fatal("the app has other stages, topics or stores than the one that is being driven: test such a deploy under local.Start")
+	}
+	d.program, d.halts = compiled, nil
+	for _, task := range d.tasks {
+		task.halted = false
+	}
+	d.Restart()
+	for _, task := range d.tasks {
+		if !task.halted {
+			_, err := task.work()
+			d.check(task, err)
+			d.deliver()
+		}
+	}
+	d.Advance(0)
+}
+
+// Late returns how many records have come too late for a window, join or store.
 func (d *Driver) Late() int64 { return d.late }
 
 // Halted implements [Harness].
@@ -249,13 +280,15 @@ func (d *Driver) append(next delivery) {
 func (d *Driver) deliver() {
 	for ; len(d.queue) > 0; d.queue = d.queue[1:] {
 		next := d.queue[0]
-		switch task := next.topic.readers[next.partition]; {
+		task := next.topic.readers[next.partition]
+		feed := task.feeds[next.topic.input]
+		feed.records, feed.end = append(feed.records, next), next.Offset+1
+		switch {
 		case task.halted:
 		case next.hops >= maxHops:
 			d.check(task, fmt.Errorf("a record has come through %d topics: the stages send to each other in a loop that does not end", maxHops))
 		default:
-			feed := task.feeds[next.topic.input]
-			feed.records, feed.end, task.hops = append(feed.records, next), next.Offset+1, next.hops
+			task.hops = next.hops
 			_, err := task.work()
 			d.check(task, err)
 		}

@@ -22,7 +22,11 @@ func (r *Runner) startKafka() (err error) {
 		// A data folder may be put away for months.
 		config = append(config, kfake.BrokerConfigs(map[string]string{"log.retention.ms": "-1", "offsets.retention.minutes": "50000000"}))
 		if r.options.dataDir != "" {
-			config = append(config, kfake.DataDir(filepath.Join(r.options.dataDir, "kafka")))
+			dir := filepath.Join(r.options.dataDir, "kafka")
+			if err := keepTrimmedOffsets(dir); err != nil {
+				return fmt.Errorf("open the embedded Kafka's data: %w", err)
+			}
+			config = append(config, kfake.DataDir(dir))
 		}
 		if r.Kafka, err = kfake.NewCluster(config...); err != nil {
 			return fmt.Errorf("start the embedded Kafka: %w", err)

@@ -129,3 +129,27 @@ func ExampleVersionedTableFrom() {
 	fmt.Println(local.ReadByKey(run, euros))
 	// Output: map[USD:[90]]
 }
+
+// Another producer's keys are spelled with a space. Through a repartition topic they meet the app's own.
+func ExampleStream_Repartition() {
+	type customer struct{ ID int }
+	keys := codec.JSON[customer]()
+	moves := wadi.NewTopic("moves", keys, codec.String())
+	orders := wadi.NewTopic("orders", codec.String(), codec.JSON[int]())
+	parcels := wadi.NewTopic("parcels", keys, codec.String())
+
+	app := wadi.New("shipping")
+	streams.Build(app, func(b *streams.Builder) {
+		byCustomer := streams.SelectKey(streams.From(b, orders), func(_ string, id int) customer { return customer{id} }).Repartition("orders", keys, codec.JSON[int]())
+		cities := streams.From(b, moves, wadi.AllowNullValues()).Repartition("moves").ToTable("cities")
+		streams.JoinTable(byCustomer, cities, func(_ customer, _ int, city string) string { return city }).To(parcels)
+	})
+
+	t := new(example.T) // In a test, use its own t.
+	defer t.End()
+	run := local.Drive(t, app)
+	local.Send(run, wadi.NewTopic("moves", codec.String(), codec.String()), `{"ID": 7}`, "London")
+	local.Send(run, orders, "order-1", 7)
+	fmt.Println(local.ReadByKey(run, parcels))
+	// Output: map[{7}:[London]]
+}

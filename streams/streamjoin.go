@@ -173,7 +173,9 @@ func matchSide[K, A, B any](j *streamJoin, this *joinSide[K, A], other *joinSide
 		}
 		matches, err := other.store.Between(call, key, e.time-this.back, max(0, e.time+this.ahead))
 		own, theirs := place{time: e.time}, place{time: program.Unset}
-		if len(matches) > 0 && call.Identifies() {
+		// A record that is too old to be stored has no place, and can give results only now.
+		placed := call.Identifies() && err == nil && e.time >= this.store.Horizon(call)
+		if placed {
 			var twins []program.Held[A]
 			twins, err = this.store.Between(call, key, e.time, e.time)
 			own.nth = int64(len(twins))
@@ -184,8 +186,12 @@ func matchSide[K, A, B any](j *streamJoin, this *joinSide[K, A], other *joinSide
 			if paired.time = max(e.time, matches[i].Start); other.alone {
 				err = j.unmatched.remove(call, other.tag, key, matches[i].Start)
 			}
-			if err == nil {
+			switch {
+			case err != nil:
+			case placed:
 				err = call.Give(j.name, key, pairOf(this.tag, own, theirs), func() error { return emit(call, paired, some(matches[i].Value)) })
+			default:
+				err = emit(call, paired, some(matches[i].Value))
 			}
 		}
 		lateBy := now - (e.time + this.ahead + j.grace)
@@ -194,6 +200,8 @@ func matchSide[K, A, B any](j *streamJoin, this *joinSide[K, A], other *joinSide
 		switch {
 		case err != nil:
 		case len(matches) > 0 || !this.alone:
+		case closed && placed:
+			err = call.Give(j.unmatched.name, unmatchedKey(e.time, this.tag, key), [4]int64{own.nth}, func() error { return emit(call, e, Maybe[B]{}) })
 		case closed:
 			err = emit(call, e, Maybe[B]{})
 		default:

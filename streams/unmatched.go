@@ -21,7 +21,9 @@ type unmatched struct {
 	oldest *program.Clock
 	// Nothing is released until a record of the time watched would have closed.
 	watched *program.Clock
-	sides   [2]waitingSide
+	// given counts the records that have been given out from the front of a key's list, while some are left.
+	given *program.Clock
+	sides [2]waitingSide
 }
 
 // A waitingSide says how long one side's records wait, and gives one out.
@@ -46,12 +48,12 @@ func waiting[K, A, B any](side *joinSide[K, A], emit func(*program.Call, event[K
 
 func newUnmatched(g *group, name string, j *streamJoin, idle time.Duration) *unmatched {
 	u := &unmatched{
-		grace: j.grace, oldest: program.NewClock(name, "oldest"), watched: program.NewClock(name, "watched"),
+		grace: j.grace, oldest: program.NewClock(name, "oldest"), watched: program.NewClock(name, "watched"), given: program.NewClock(name, "n"),
 		shelf: newShelf(g, "unmatched records", name, topology.Plain, codec.Bytes(), listCodec{}),
 	}
 	u.gate = newGate(name, j.clock, idle, u.releaseClosed, u.firstClosing)
 	g.addFor(j.clock.Origin(), program.NewPart(func(b *program.Builder) {
-		b.AddClocks(u.oldest, u.watched)
+		b.AddClocks(u.oldest, u.watched, u.given)
 		u.declare(b)
 	}))
 	return u
@@ -197,7 +199,9 @@ func (u *unmatched) giveOut(call *program.Call, key []byte, limit int) (int, err
 		return 0, err
 	}
 	n := min(limit, len(row.Value))
-	if n < len(row.Value) {
+	before := max(0, *call.Clock(u.given))
+	if *call.Clock(u.given) = 0; n < len(row.Value) {
+		*call.Clock(u.given) = before + int64(n)
 		err = u.shelf.Put(call, key, row.Value[n:], call.Record.Time)
 	} else {
 		err = u.shelf.Delete(call, key, call.Record.Time)
@@ -209,8 +213,7 @@ func (u *unmatched) giveOut(call *program.Call, key []byte, limit int) (int, err
 			*call.Record = record.Record{Key: rawKey, Value: value, Time: time}
 			continue
 		}
-		// They are counted from the list's end, since its start may have been given out before.
-		result := heldResult{of: u.name, key: key, numbers: [4]int64{int64(len(row.Value) - i)}}
+		result := heldResult{of: u.name, key: key, numbers: [4]int64{before + int64(i)}}
 		err = result.forward(call, func() error { return side.giveOut(call, rawKey, value, time) })
 	}
 	return max(n, 1), err

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"hash/crc32"
 
 	"github.com/wadi-streams/wadi/codec"
@@ -60,11 +61,20 @@ func (p *Processor) checkSentKeys(ctx context.Context) error {
 			spelling = keys.Speller.Spelling(field, out.firstKey) // The schema has no blank value.
 		}
 		if !keepsStyle(p.scope.Between().Clock(clock), spelling) {
-			return fault.Haltf("this deploy spells the keys of topic %q anew (another schema, or other fields), so they would move to other partitions and no longer replace their earlier records: deploy the earlier key type and schema, or send to a new topic, or accept it by giving the topic WithKeyVersion(%d)",
-				out.topic, p.code.Outputs[i].KeyVersion+1)
+			return p.movedKeys(i)
 		}
 		out.firstKey, out.unchecked = nil, false
 	}
 	p.batch.hasFirstKeys = false
 	return nil
+}
+
+func (p *Processor) movedKeys(output int) error {
+	declared := p.code.Outputs[output]
+	remedy := fmt.Sprintf("or send to a new topic, or accept it by giving the topic WithKeyVersion(%d)", declared.KeyVersion+1)
+	if declared.Repartition {
+		remedy = "or run `wadi reset` to build the state again; if no store lies beyond it, a new name for the topic will do"
+	}
+	return fault.Haltf("this deploy spells the keys of topic %q anew (another schema, or other fields), so they would move away from their earlier records: deploy the earlier key type and schema, %s",
+		p.outputs[output].topic, remedy)
 }

@@ -2,13 +2,16 @@ package e2e
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/wadi-streams/wadi"
 	"github.com/wadi-streams/wadi/codec"
+	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/status"
 	"github.com/wadi-streams/wadi/local"
 	"github.com/wadi-streams/wadi/streams"
@@ -16,7 +19,8 @@ import (
 
 // Each folder in these is the Kafka and S3 data that one release left behind, and is never changed. In formats it is one
 // stage's manifest, offsets, changelog and snapshot. In stages it is two stages that were stopped with records between them.
-const formats, stages = "testdata/formats", "testdata/stages"
+// In joins it is a foreign-key join with answers on their way, and a snapshot of a global table.
+const formats, stages, joins = "testdata/formats", "testdata/stages", "testdata/joins"
 
 var recordFormat = flag.String("record-format", "", "write what this release stores to a folder of this name")
 
@@ -130,6 +134,84 @@ func TestRecordsBetweenStagesSurviveAnUpgrade(t *testing.T) {
 			w.sendTo(0, "a", storedAt(60))
 			w.run("wadi resume" + w.aim())
 			w.expect(map[string][]int64{"a": {1, 1, 2, 2, 2, 3, 3}, "window": {6}})
+		})
+	}
+}
+
+var storedGlobal = wadi.NewTopic("stored-global", codec.String(), codec.String())
+
+// joiningApp joins each row with the one that its value names, and sends that row's length plus ten times a global row's.
+// Its later version stores the left rows in other bytes.
+func (w *world) joiningApp(later bool) *wadi.App {
+	type earlierRow struct{ Text string }
+	type laterRow struct{ Text, Note string }
+	app := wadi.New(w.id)
+	streams.Build(app, func(b *streams.Builder) {
+		if later {
+			joinStored(w, b, func(text string) laterRow { return laterRow{Text: text} }, func(row laterRow) string { return row.Text })
+		} else {
+			joinStored(w, b, func(text string) earlierRow { return earlierRow{text} }, func(row earlierRow) string { return row.Text })
+		}
+	})
+	return app
+}
+
+func joinStored[V any](w *world, b *streams.Builder, rowOf func(string) V, textOf func(V) string) {
+	left := streams.MapValues(streams.From(b, w.in), func(_, text string) V { return rowOf(text) }).As(codec.JSON[V]()).ToTable("left")
+	joined := streams.JoinForeign(left, streams.TableFrom(b, storedRows, "rows"), "joined", codec.Int64(),
+		func(_ string, row V) (string, bool) { return textOf(row), true }, func(_ string, _ V, row string) int64 { return int64(len(row)) })
+	streams.JoinGlobal(joined.ToStream(), wadi.NewGlobalTable(storedGlobal), func(key string, _ int64) string { return key },
+		func(_ string, n int64, row string) int64 { return n + 10*int64(len(row)) }).To(w.out)
+}
+
+func TestRecordJoins(t *testing.T) {
+	w := storedWorld(t, func(w *world) *wadi.App { return w.joiningApp(false) }, recording(t, joins), local.Topic(storedGlobal.Name(), 2), local.Env("WADI_SNAPSHOT_BYTES=1"))
+	local.SendRecords(w, storedGlobal, text{Key: "a", Value: "g"}, text{Key: "d", Value: "gg"})
+	local.SendRecords(w, storedRows, text{Key: "x", Value: "1"}, text{Key: "y", Value: "1"})
+	w.quiet()
+	local.SendRecords(w, w.in, text{Key: "a", Value: "x"}, text{Key: "d", Value: "y"})
+	w.quiet()
+	w.eventually("there is a snapshot", func() bool { return len(w.objects("stored-in/0/snapshots/")) > 0 })
+	w.run("wadi pause stored-in" + w.aim())
+	local.Send(w, storedRows, "x", "12")
+	w.task("stored-rows/0", func(task status.Task) bool { return task.Lag == 0 })
+}
+
+func TestAJoinsAnswersAndAGlobalTablesSnapshotSurviveAnUpgrade(t *testing.T) {
+	for _, release := range must(os.ReadDir(joins))(t) {
+		for _, later := range []bool{false, true} {
+			t.Run(fmt.Sprint(release.Name(), " with a new field: ", later), func(t *testing.T) {
+				w := storedWorld(t, func(w *world) *wadi.App { return w.joiningApp(later) }, copyOf(t, joins, release), local.Topic(storedGlobal.Name(), 2))
+				w.run("wadi resume" + w.aim())
+				w.expect(map[string][]int64{"a": {11, 12}, "d": {21}})
+				local.Send(w, storedRows, "y", "123")
+				w.expect(map[string][]int64{"d": {23}})
+				w.quiet()
+				if !slices.ContainsFunc(w.reports(), func(r lease.TaskReport) bool { return r.Stage == w.in.Name() && r.Base == "snapshot" }) {
+					t.Error("the snapshot was not used")
+				}
+			})
+		}
+	}
+}
+
+func TestADataFolderKeepsTheOffsetsOfAnEmptiedRepartitionTopic(t *testing.T) {
+	dir := t.TempDir()
+	for _, count := range []int64{1, 2, 2, 3} {
+		t.Run(fmt.Sprint(count), func(t *testing.T) {
+			w := storedWorld(t, func(w *world) *wadi.App {
+				app := wadi.New(w.id)
+				streams.Build(app, func(b *streams.Builder) { w.byValue(b).Count("counts").To(w.out) })
+				return app
+			}, dir)
+			if int64(len(local.Read(w, w.out))) < count {
+				local.Send(w, w.in, "k", "x")
+				w.expect(map[string][]int64{"x": {count}})
+			}
+			between := w.name("by-value-repartition")
+			w.eventually("the topic is trimmed", func() bool {
+				return must(w.admin.ListStartOffsets(t.Context(), between))(t)[between][0].Offset == 2*count
+			})
 		})
 	}
 }

@@ -32,6 +32,8 @@ type entry struct {
 	// latest compares each key's last output with the model's, in place of the sum of them all.
 	latest bool
 	other  otherInput
+	// spell, if set, turns a key into what the app's codec reads.
+	spell func(string) string
 	// encode, if set, turns a value into what the app's codec reads.
 	encode func(context.Context, []byte) ([]byte, error)
 }
@@ -105,6 +107,10 @@ var catalogue = map[string]entry{
 	"tables-join":     {build: joins(tablesJoin), model: joinedRows(ownKey), other: mixed, latest: true},
 	"foreign-join":    {build: joins(foreignJoin), model: joinedRows(group), other: rare, latest: true},
 	"group-by":        {build: joins(groupBy), model: groupSizes, latest: true},
+
+	"object-keys":       {build: objectKeysCount(codec.JSON[objectKey]()), model: runningCounts, spell: spacedKey},
+	"object-keys-exact": {build: objectKeysCount(codec.Exact(codec.JSON[objectKey]())), model: runningCounts, spell: spacedKey},
+	"identified-finals": {build: joins(identifiedFinals), model: each(1)},
 
 	"event-timers":         {build: eventTimers(), model: lastOfRuns},
 	"versioned-join":       {build: joins(versionedJoin), model: joinedAsOf(ownKey), other: mixed},

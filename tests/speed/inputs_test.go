@@ -121,10 +121,13 @@ func (t *trial) close(value []byte) {
 	}
 }
 
-// encoded gives the events the values that the app's codec reads.
+// encoded gives the events the keys and values that the app's codecs read.
 func (t *trial) encoded(ctx context.Context, b *testing.B) {
 	for i := 0; t.encode != nil && i < len(t.events); i++ {
 		t.events[i].value = must(t.encode(ctx, t.events[i].value))(b)
+	}
+	for i := 0; t.spell != nil && i < len(t.events); i++ {
+		t.events[i].key = t.spell(t.events[i].key)
 	}
 }
 

@@ -14,7 +14,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/wadi-streams/wadi"
-	"github.com/wadi-streams/wadi/codec"
 	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/manifest"
@@ -274,25 +273,25 @@ func (c *paceCase) atRandom(t *testing.T) results {
 type results map[string]string
 
 func (c *paceCase) read(h local.Harness) results {
-	all, counts := results{}, map[string]int{}
+	all := results{}
 	for _, name := range must(c.app().Compile()).Topology.UsersTopics() {
-		if len(name) == 1 {
-			continue
+		if len(name) > 1 {
+			all.add(name, local.Read(h, topic(name)))
 		}
-		for _, r := range local.Read(h, wadi.NewTopic(name, codec.String(), codec.String())) {
-			switch row := fmt.Sprintf("%s %q", name, r.Key); {
-			case name != rows.Name() && r.Time.UnixMilli() >= farAhead:
-			case name == out.Name():
-				counts[fmt.Sprintf("%s=%q at %d", row, r.Value, r.Time.UnixMilli())]++
-			case r.NullValue || (name == rows.Name() && strings.TrimPrefix(r.Value, "#") == "0"): // A group that rows have only passed through.
-				delete(all, row)
-			default:
-				all[row] = r.Value
-			}
-		}
-	}
-	for record, n := range counts {
-		all[record] = fmt.Sprint(n, " times")
 	}
 	return all
+}
+
+func (all results) add(name string, records []record) {
+	for _, r := range records {
+		switch row := fmt.Sprintf("%s %q", name, r.Key); {
+		case name != rows.Name() && r.Time.UnixMilli() >= farAhead:
+		case name == out.Name():
+			all[fmt.Sprintf("%s=%q at %d", row, r.Value, r.Time.UnixMilli())] += "|"
+		case r.NullValue || (name == rows.Name() && strings.TrimPrefix(r.Value, "#") == "0"): // A group that rows have only passed through.
+			delete(all, row)
+		default:
+			all[row] = r.Value
+		}
+	}
 }

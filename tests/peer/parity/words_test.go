@@ -47,6 +47,8 @@ type words struct {
 	b       *streams.Builder
 	streams stack[stream]
 	tables  stack[table]
+	// keys and values are the codecs of inputs, stores and the topics between stages. Nil means text.
+	keys, values codec.Codec[string]
 
 	// anyOrder is for the test of pace. Folds then do not depend on order, tables go to a topic of their own, and updates
 	// of windows are not sent as a stream. The functions in wrap are put after each stream that comes from a topic.
@@ -59,7 +61,14 @@ type words struct {
 	retention map[string]int64
 }
 
+func (w *words) topic(name string) *wadi.Topic[string, string] {
+	return wadi.NewTopic(name, w.keys, w.values)
+}
+
 func (w *words) build(b *streams.Builder) {
+	if w.keys == nil {
+		w.keys, w.values = text, text
+	}
 	w.b, w.retention = b, map[string]int64{}
 	for i, word := range w.words {
 		w.add(word, "s"+strconv.Itoa(i))
@@ -118,17 +127,17 @@ func (f functions) pairs(k, v string) (all []streams.Pair[string, string]) {
 func (w *words) add(word, name string) {
 	s, t, f := &w.streams, &w.tables, w.functions()
 	group, plus, minus, add := f.group, f.plus, f.minus, f.add
-	stream, table := func() stream { return s.pop().As(text) }, func() table { return t.pop().As(text) }
+	stream, table := func() stream { return s.pop().As(w.values) }, func() table { return t.pop().As(w.values) }
 	grouped := func() streams.GroupedTable[string, string] {
-		return streams.GroupBy(table(), name, text, text, func(k, v string) (string, string) { return group(k, v), mix(k, v) })
+		return streams.GroupBy(table(), name, w.keys, w.values, func(k, v string) (string, string) { return group(k, v), mix(k, v) })
 	}
 	switch word {
 	case "a", "b", "c":
-		s.push(streams.From(w.b, topic(word), wadi.AllowNullKeys(), wadi.AllowNullValues()))
+		s.push(streams.From(w.b, w.topic(word), wadi.AllowNullKeys(), wadi.AllowNullValues()))
 	case "A", "B", "C":
-		t.push(streams.TableFrom(w.b, topic(word), name, wadi.AllowNullKeys()))
+		t.push(streams.TableFrom(w.b, w.topic(word), name, wadi.AllowNullKeys()))
 	case "V":
-		t.push(streams.VersionedTableFrom(w.b, topic(word), name, ms(w.history()), wadi.AllowNullKeys()))
+		t.push(streams.VersionedTableFrom(w.b, w.topic(word), name, ms(w.history()), wadi.AllowNullKeys()))
 	case "graced":
 		w.graced = true
 	case "twice":
@@ -149,11 +158,11 @@ func (w *words) add(word, name string) {
 	case "flatMapValues":
 		s.push(streams.FlatMapValues(stream(), pieces))
 	case "selectKey":
-		s.push(streams.SelectKey(stream(), group).Repartition(name, text, text))
+		s.push(streams.SelectKey(stream(), group).Repartition(name, w.keys, w.values))
 	case "map":
-		s.push(streams.Map(stream(), func(k, v string) (string, string) { return group(k, v), mix(k, v) }).Repartition(name, text, text))
+		s.push(streams.Map(stream(), func(k, v string) (string, string) { return group(k, v), mix(k, v) }).Repartition(name, w.keys, w.values))
 	case "flatMap":
-		s.push(streams.FlatMap(stream(), f.pairs).Repartition(name, text, text))
+		s.push(streams.FlatMap(stream(), f.pairs).Repartition(name, w.keys, w.values))
 	case "repartition":
 		s.push(stream().Repartition(name))
 	case "toTable":
@@ -163,7 +172,7 @@ func (w *words) add(word, name string) {
 	case "reduce":
 		t.push(stream().Reduce(name, plus))
 	case "aggregate":
-		t.push(streams.Aggregate(stream(), name, text, add))
+		t.push(streams.Aggregate(stream(), name, w.values, add))
 
 	case "filterTable":
 		t.push(table().Filter(keep))
@@ -177,7 +186,7 @@ func (w *words) add(word, name string) {
 	case "groupReduce":
 		t.push(grouped().Reduce(name, plus, minus))
 	case "groupAggregate":
-		t.push(streams.AggregateTable(grouped(), name, text, add, f.subtract))
+		t.push(streams.AggregateTable(grouped(), name, w.values, add, f.subtract))
 	case "suppress":
 		t.push(table().Suppress(name, ms(w.advance)))
 
@@ -196,15 +205,15 @@ func (w *words) add(word, name string) {
 	case "leftJoinTable":
 		s.push(streams.LeftJoinTable(w.withGrace(stream(), name), table(), leftPair))
 	case "joinGlobal":
-		s.push(streams.JoinGlobal(stream(), wadi.NewGlobalTable(topic("G")), group, keyless(pair)))
+		s.push(streams.JoinGlobal(stream(), wadi.NewGlobalTable(w.topic("G")), group, keyless(pair)))
 	case "leftJoinGlobal":
-		s.push(streams.LeftJoinGlobal(stream(), wadi.NewGlobalTable(topic("G")), group, keyless(leftPair)))
+		s.push(streams.LeftJoinGlobal(stream(), wadi.NewGlobalTable(w.topic("G")), group, keyless(leftPair)))
 	case "joinTables", "leftJoinTables", "outerJoinTables", "joinForeign", "leftJoinForeign":
 		right := table()
-		t.push(joinTables(table(), right, word, name, f.foreignKey))
+		t.push(w.joinTables(table(), right, word, name, f.foreignKey))
 
 	case "process":
-		s.push(process(stream().Filter(keyed), name))
+		s.push(w.process(stream().Filter(keyed), name))
 	case "punctuate":
 		tick := func(ctx context.Context, at time.Time) error {
 			return out.Send(ctx, "tick", decimal("", at.UnixMilli()))
@@ -252,11 +261,11 @@ func (w *words) window(s stream, word, name string) {
 	case word == "windowCount":
 		unwindow(w, windowed.Count(name), name, windows, codec.Int64())
 	case word == "windowReduce":
-		unwindow(w, windowed.Reduce(name, plus), name, windows, text)
+		unwindow(w, windowed.Reduce(name, plus), name, windows, w.values)
 	case w.windows == "sessions":
-		unwindow(w, streams.AggregateSessions(windowed, name, text, add, func(_, a, b string) string { return f.merge(a, b) }), name, windows, text)
+		unwindow(w, streams.AggregateSessions(windowed, name, w.values, add, func(_, a, b string) string { return f.merge(a, b) }), name, windows, w.values)
 	default:
-		unwindow(w, streams.AggregateWindows(windowed, name, text, add), name, windows, text)
+		unwindow(w, streams.AggregateWindows(windowed, name, w.values, add), name, windows, w.values)
 	}
 }
 
@@ -271,7 +280,9 @@ func unwindow[V any](w *words, results streams.Windowed[string, V], name string,
 	if w.anyOrder {
 		to += "-" + name
 	}
-	results.To(wadi.NewTopic(to, streams.WindowKeys(text, windows), values))
+	if w.keys == text {
+		results.To(wadi.NewTopic(to, streams.WindowKeys(text, windows), values))
+	}
 	w.streams.push(streams.Unwindow(results, func(_ string, in streams.Window, result V) string {
 		return fmt.Sprintf("%d..%d=%v", in.Start.UnixMilli(), in.End.UnixMilli(), result)
 	}))
@@ -298,7 +309,7 @@ func keyless[L, R any](join func(string, L, R) string) func(string, L, R) string
 	return func(_ string, l L, r R) string { return join("", l, r) }
 }
 
-func joinTables(l, r table, word, name string, foreignKey func(k, v string) (string, bool)) table {
+func (w *words) joinTables(l, r table, word, name string, foreignKey func(k, v string) (string, bool)) table {
 	switch word {
 	case "joinTables":
 		return streams.JoinTables(l, r, keyless(pair))
@@ -307,14 +318,14 @@ func joinTables(l, r table, word, name string, foreignKey func(k, v string) (str
 	case "outerJoinTables":
 		return streams.OuterJoinTables(l, r, keyless(outerPair))
 	case "joinForeign":
-		return streams.JoinForeign(l, r, name, text, foreignKey, keyless(pair))
+		return streams.JoinForeign(l, r, name, w.values, foreignKey, keyless(pair))
 	default:
-		return streams.LeftJoinForeign(l, r, name, text, foreignKey, keyless(leftPair))
+		return streams.LeftJoinForeign(l, r, name, w.values, foreignKey, keyless(leftPair))
 	}
 }
 
-func process(s stream, name string) stream {
-	store := wadi.NewStore(name, text, text)
+func (w *words) process(s stream, name string) stream {
+	store := wadi.NewStore(name, w.keys, w.values)
 	return streams.Process(s, func(ctx context.Context, r record, emit func(string) error) error {
 		before, _, err := store.Get(ctx, r.Key)
 		if r.NullValue {
@@ -326,7 +337,7 @@ func process(s stream, name string) stream {
 
 func (w *words) windowStore(s stream, name string) stream {
 	w.retention[name] = w.size + w.grace
-	store := wadi.NewWindowStore(name, text, text, ms(w.retention[name]))
+	store := wadi.NewWindowStore(name, w.keys, w.values, ms(w.retention[name]))
 	return streams.Process(s, func(ctx context.Context, r record, emit func(string) error) error {
 		start := time.UnixMilli(r.Time.UnixMilli() / w.advance * w.advance)
 		seen, _, err := store.Get(ctx, r.Key, start)
@@ -345,7 +356,7 @@ func (w *words) windowStore(s stream, name string) stream {
 
 func (w *words) sessionStore(s stream, name string) stream {
 	w.retention[name] = w.size + w.grace
-	store := wadi.NewSessionStore(name, text, text, ms(w.retention[name]))
+	store := wadi.NewSessionStore(name, w.keys, w.values, ms(w.retention[name]))
 	return streams.Process(s, func(ctx context.Context, r record, emit func(string) error) error {
 		session, seen := wadi.Session[string]{Start: r.Time, End: r.Time.Add(ms(int64(len(r.Value)))), Value: r.Value}, ""
 		found, err := store.Overlapping(ctx, r.Key, r.Time.Add(-ms(w.advance)), session.End)
@@ -362,7 +373,7 @@ func (w *words) sessionStore(s stream, name string) stream {
 }
 
 func (w *words) versionedStore(s stream, name string) stream {
-	store := wadi.NewVersionedStore(name, text, text, ms(w.history()))
+	store := wadi.NewVersionedStore(name, w.keys, w.values, ms(w.history()))
 	return streams.Process(s, func(ctx context.Context, r record, emit func(string) error) (err error) {
 		if r.NullValue {
 			err = store.Delete(ctx, r.Key)
@@ -385,7 +396,7 @@ func (w *words) versionedStore(s stream, name string) stream {
 
 // ttl counts each key's records since its last gap.
 func (w *words) ttl(s stream, name string) stream {
-	store := wadi.NewStore(name, text, codec.Int64(), wadi.TTL(ms(w.size)))
+	store := wadi.NewStore(name, w.keys, codec.Int64(), wadi.TTL(ms(w.size)))
 	return streams.Process(s, func(ctx context.Context, r record, emit func(string) error) error {
 		n, _, err := store.Get(ctx, r.Key)
 		return errors.Join(err, store.Put(ctx, r.Key, n+1), emit(decimal("", n)))
@@ -394,7 +405,7 @@ func (w *words) ttl(s stream, name string) stream {
 
 // timers gives out, under a new key, each deadline that no record moved or cancelled.
 func (w *words) timers(s stream, name string) stream {
-	timers, rung := wadi.NewEventTimers(name, text), wadi.NewRepartition(name, text, text)
+	timers, rung := wadi.NewEventTimers(name, w.keys), wadi.NewRepartition(name, w.keys, w.values)
 	s.Handle(func(ctx context.Context, r record) error {
 		if !keep(r.Key, r.Value) {
 			return timers.Cancel(ctx, r.Key)
