@@ -37,11 +37,8 @@ func (c *jsonCodec[T]) open(data []byte) (envelope, error) {
 	if c.mistake != nil {
 		return envelope{}, c.mistake
 	}
-	// Nearly every record is framed like the one before, and then its schema is only compared.
-	if last := c.plans.last.Load(); last != nil {
-		if payload, ok := last.cut(data); ok {
-			return envelope{last, payload}, nil
-		}
+	if e, ok := c.plans.cut(data); ok {
+		return e, nil
 	}
 	around, schemaText, payload, err := split(string(data))
 	if err != nil {
@@ -56,7 +53,7 @@ func (c *jsonCodec[T]) open(data []byte) (envelope, error) {
 		p = newPlan(around, s, c.model)
 		c.plans.add(p)
 	}
-	c.plans.last.Store(p)
+	c.plans.remember(p)
 	return envelope{p, payload}, nil
 }
 

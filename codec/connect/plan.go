@@ -22,7 +22,7 @@ func newPlan(around frame, s *schema, m *model) *plan {
 	return &plan{around, s, b.bind(s, m), crc32.ChecksumIEEE([]byte(around.before + null + around.after))}
 }
 
-// The bounds of one codec's cache. Its bytes are those of frames, and a plan takes a few times as many.
+// The bounds of one codec's cache, apart from its recent plans. Its bytes are those of frames, and a plan takes a few times as many.
 const (
 	maxCachedPlans = 1000
 	maxCachedBytes = 4 * maxSchemaBytes
@@ -30,11 +30,32 @@ const (
 
 // A planCache starts afresh when it is full.
 type planCache struct {
-	last atomic.Pointer[plan]
+	// recent has the plans last found or made. A few take turns when a codec serves a store too, or a table has changed.
+	recent [8]atomic.Pointer[plan]
+	turn   atomic.Uint32
 
 	mu    sync.Mutex
 	plans map[frame]*plan
 	bytes int
+}
+
+// cut takes apart an envelope that has a recent frame. Its schema is then only compared.
+func (c *planCache) cut(data []byte) (envelope, bool) {
+	for i := range c.recent {
+		p := c.recent[i].Load()
+		if p == nil {
+			break
+		}
+		if payload, ok := p.cut(data); ok {
+			return envelope{p, payload}, true
+		}
+	}
+	return envelope{}, false
+}
+
+// remember puts a plan in place of the oldest recent one.
+func (c *planCache) remember(p *plan) {
+	c.recent[(c.turn.Add(1)-1)%uint32(len(c.recent))].Store(p)
 }
 
 func (c *planCache) find(around frame) *plan {

@@ -3,6 +3,7 @@ package connect
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"math"
 	"testing"
 	"time"
@@ -27,7 +28,7 @@ const (
 
 type event struct{ Key, Value json.RawMessage }
 
-func captured(t *testing.T, mode string) (events []event) {
+func captured(t testing.TB, mode string) (events []event) {
 	t.Helper()
 	for line := range bytes.Lines(readFile(t, "testdata/"+mode+".jsonl")) {
 		var e event
@@ -153,4 +154,22 @@ func TestOriginalsComeOutByteForByte(t *testing.T) {
 			}
 		}
 	})
+}
+
+// Schemas alternate when a codec serves both a topic and a store, or while some partitions still have the old schema.
+func BenchmarkDecode(b *testing.B) {
+	for _, schemas := range []int{1, len(modes)} {
+		b.Run(fmt.Sprint(schemas, "-schemas"), func(b *testing.B) {
+			c := connect.JSON[change[types]]()
+			var records [][]byte
+			for _, mode := range modes[:schemas] {
+				records = append(records, captured(b, mode)[fullRow].Value)
+			}
+			for i := 0; b.Loop(); i++ {
+				if _, err := c.Decode(b.Context(), codec.Field{}, records[i%schemas]); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
 }

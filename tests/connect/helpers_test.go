@@ -20,7 +20,7 @@ type tester interface {
 	Fatalf(format string, args ...any)
 }
 
-func readFile(t *testing.T, path string) []byte {
+func readFile(t testing.TB, path string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(path)
 	if err != nil {
