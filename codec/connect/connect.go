@@ -24,8 +24,8 @@ import (
 	"github.com/wadi-streams/wadi/codec"
 )
 
-// JSON returns a codec that reads any record whose schema has T's fields, and skips its other
-// fields. It writes a schema that is made from T, and that without tags loses nothing of a T.
+// JSON returns a codec that reads any record whose schema has T's fields. It skips a value's other fields,
+// and refuses a key's. It writes a schema that is made from T, and that without tags loses nothing of a T.
 func JSON[T any]() codec.Codec[T] { return newCodec[T]() }
 
 type jsonCodec[T any] struct {
@@ -61,12 +61,17 @@ func (c *jsonCodec[T]) Encode(_ context.Context, field codec.Field, buf []byte, 
 	return append(buf, '}'), nil
 }
 
-func (c *jsonCodec[T]) Decode(_ context.Context, _ codec.Field, data []byte) (value T, err error) {
+func (c *jsonCodec[T]) Decode(_ context.Context, field codec.Field, data []byte) (value T, err error) {
 	e, err := c.open(data)
 	if err != nil {
 		return value, err
 	}
-	if err := e.read(e.payload, reflect.ValueOf(&value).Elem()); err != nil {
+	read := e.read
+	if field.IsKey {
+		read = e.readKey
+	}
+	err = read(e.payload, reflect.ValueOf(&value).Elem())
+	if err != nil {
 		return *new(T), err
 	}
 	return value, nil

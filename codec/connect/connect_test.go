@@ -163,6 +163,13 @@ func TestAFieldThatTheSchemaLacksIsZeroOnlyIfItsTagSaysSo(t *testing.T) {
 	fails(t, decodeErr[struct{ Total *int64 }](t, data), fault.Halt, "orzero")
 }
 
+func TestAKeyIsReadWholeOrNotAtAll(t *testing.T) {
+	data := record(structOf(`{"type":"string","field":"tenant"}`, idField), `{"tenant":"secret","id":1}`)
+	reads(t, data, key{1})
+	_, err := JSON[key]().Decode(t.Context(), codec.Field{IsKey: true}, data)
+	fails(t, err, fault.Halt, `lacks the field "tenant"`)
+}
+
 func TestLetterCaseMattersOnlyWhereItTellsFieldsApart(t *testing.T) {
 	both := record(structOf(idField, `{"type":"int64","field":"ID"}`), `{"id":1,"ID":2}`)
 	reads(t, both, key{1})

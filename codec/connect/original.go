@@ -44,8 +44,9 @@ func (c originalCodec[T]) Encode(ctx context.Context, field codec.Field, buf []b
 	if o.Text == "" {
 		return c.values.Encode(ctx, field, buf, o.Value)
 	}
-	whole := append(buf, o.Text...)
-	e, err := c.values.open(whole[len(buf):])
+	start := len(buf)
+	buf = append(buf, o.Text...)
+	e, err := c.values.open(buf[start:])
 	if err != nil {
 		return nil, err
 	}
@@ -58,9 +59,9 @@ func (c originalCodec[T]) Encode(ctx context.Context, field codec.Field, buf []b
 		return nil, fault.Haltf("the Value of a connect.Original[%v] has changed, but its Text would be sent: write changed values with connect.JSON", reflect.TypeFor[T]())
 	}
 	if field.Bare {
-		return append(buf, e.payload...), nil
+		return append(buf[:start], e.payload...), nil
 	}
-	return whole, nil
+	return buf, nil
 }
 
 // same compares by payload where DeepEqual is too strict, as it is for NaN.

@@ -10,16 +10,18 @@ import (
 // A plan is all that follows from a frame, and so is worked out once for the records that share it.
 type plan struct {
 	frame
-	schema *schema
-	read   reader
-	style  uint32
+	schema        *schema
+	read, readKey reader
+	style         uint32
 }
 
 func newPlan(around frame, s *schema, m *model) *plan {
 	// The copies let go of the record.
 	around = frame{strings.Clone(around.before), strings.Clone(around.after)}
 	b := binder{fromDebezium: strings.HasSuffix(s.Name, ".Envelope") || strings.HasSuffix(s.Name, ".Value")}
-	return &plan{around, s, b.bind(s, m), crc32.ChecksumIEEE([]byte(around.before + null + around.after))}
+	forKeys := b
+	forKeys.isKey = true
+	return &plan{around, s, b.bind(s, m), forKeys.bind(s, m), crc32.ChecksumIEEE([]byte(around.before + null + around.after))}
 }
 
 // The bounds of one codec's cache, apart from its recent plans. Its bytes are those of frames, and a plan takes a few times as many.

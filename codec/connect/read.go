@@ -19,6 +19,7 @@ func refuse(err error) reader { return func(string, reflect.Value) error { retur
 type binder struct {
 	// fromDebezium means that the record is a change event, or the row that was taken from one.
 	fromDebezium bool
+	isKey        bool
 }
 
 // bind returns the reader of s into m.

@@ -30,6 +30,11 @@ func (b binder) bindStruct(s *schema, m *model) reader {
 	if len(positions) < len(members) {
 		return refuse(m.halt("has two fields that differ in letter case, and match the same one of the record's: give their json tags the exact names"))
 	}
+	for _, field := range s.Fields {
+		if _, read := positions[field.Field]; b.isKey && !read {
+			return refuse(m.halt("lacks the field %.200q of the record's key, so different keys would be read as one: add it", field.Field))
+		}
+	}
 	return func(raw string, to reflect.Value) error {
 		if raw[0] != '{' {
 			return m.malformed(s)
