@@ -84,6 +84,10 @@ var catalogue = map[string]entry{
 	"avro":     echo(avroPayments, newPayment),
 	"protobuf": echo(protobufMethods, newMethod),
 
+	"connect":          echo(connectPayments, newPayment),
+	"connect-debezium": echo(connectChanges, newChange),
+	"connect-original": echo(connectOriginals, newOriginal),
+
 	"map":   {build: operators(mapOdd), model: oddAmounts},
 	"count": {build: operators(func(s stream) { s.Count("counts").To(out) }), model: runningCounts},
 	"rekey": {build: operators(rekey), model: groupCounts, latest: true},
