@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"math"
 )
 
@@ -11,8 +12,20 @@ func Ping(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err = r.client.SchemaByID(ctx, math.MaxInt32); err != nil && !missing(err) {
-		return r.outage(err)
+	if _, err := (confluent{}).Fetch(ctx, r, ID{Number: math.MaxInt32}); !errors.Is(err, ErrUnknown) {
+		return err
 	}
 	return nil
+}
+
+// GlueProbe is set by package glue when it is linked, so that no other program links Glue's SDK for the sake of a check.
+var GlueProbe func(context.Context, *Registry) error
+
+// PingGlue reports whether the context's Glue registry exists, and may be read. It needs [GlueProbe].
+func PingGlue(ctx context.Context) error {
+	r, err := of(ctx)
+	if err != nil {
+		return err
+	}
+	return GlueProbe(ctx, r)
 }

@@ -30,9 +30,20 @@ type Registry struct {
 	URL string `env:"WADI_REGISTRY_URL"`
 	// Secret is the ARN of a secret, or file:PATH, that holds {"username","password"}.
 	Secret string `env:"WADI_REGISTRY_SECRET"`
+	// CASecret is the ARN of a secret, or file:PATH, that holds a private CA as PEM.
+	CASecret string `env:"WADI_REGISTRY_CA_SECRET"`
+	// Glue is the name of a registry in AWS Glue.
+	Glue string `env:"WADI_GLUE_REGISTRY"`
+	// GlueEndpoint, if set, is the URL at which Glue is reached.
+	GlueEndpoint string `env:"WADI_GLUE_ENDPOINT"`
+	// Wait is how long a record that names an unknown schema is tried again, before it counts as bad.
+	Wait time.Duration `env:"WADI_REGISTRY_WAIT" envDefault:"30s"`
 	// AutoRegister lets the app register the schemas that it writes.
 	AutoRegister bool `env:"WADI_REGISTRY_AUTO_REGISTER" envDefault:"true"`
 }
+
+// GlueKeyPrefix starts the names that key schemas get in Glue. The construct grants them.
+const GlueKeyPrefix = "wadi-key-"
 
 // Common is what both programs need.
 type Common struct {
@@ -134,6 +145,7 @@ func (f Function) Check() error {
 		need(f.DiskMB > 0, "WADI_DISK_MB", "the function's ephemeral storage in MB"),
 		need(f.CacheMB >= 0 && f.CacheMB <= f.MemoryMB/2, "WADI_CACHE_MB", "at most half of the function's memory in MB, or 0 for the default"),
 		need(f.SnapshotBytes > 0, "WADI_SNAPSHOT_BYTES", "a positive number of bytes"),
+		need(f.Registry.Wait >= 0, "WADI_REGISTRY_WAIT", "0s or more"),
 		need(f.Role == "worker" || f.Role == "reader" || f.Role == "operator", "WADI_ROLE", "worker, reader or operator"),
 	)
 }

@@ -1,5 +1,4 @@
-// Package avro is the codec for Avro in Confluent's framing, with the schemas
-// in the registry that WADI_REGISTRY_URL names.
+// Package avro is the codec for Avro whose schemas are in a schema registry.
 //
 // Struct fields are matched to the schema's by their `avro:"name"` tags; see
 // [github.com/twmb/avro] for the Go types that each Avro type takes.
@@ -7,10 +6,11 @@ package avro
 
 import (
 	"bytes"
-	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/twmb/avro"
@@ -21,84 +21,209 @@ import (
 	"github.com/wadi-streams/wadi/internal/registry"
 )
 
-// Codec returns a codec that writes T with the given schema, the text of an
-// .avsc file, and reads any data that Avro's rules resolve to that schema.
-func Codec[T any](schema string) codec.Codec[T] {
-	text := strings.TrimSpace(strings.TrimPrefix(schema, "\ufeff"))
-	c := &avroCodec[T]{own: registry.Schema{Type: sr.TypeAvro, Text: text}}
-	var err error
-	if c.schema, err = avro.Parse(text); err != nil {
-		c.mistake = fault.Haltf("give avro.Codec[%v] the text of a valid schema: %w", reflect.TypeFor[T](), err)
-		return c
-	}
-	c.hasMap = bytes.Contains(c.schema.Canonical(), []byte(`"type":"map"`))
-	return c
+// Codec returns a codec that writes T with the given schema, the text of an .avsc file. It reads each record
+// that Avro's rules resolve to that schema with the same meaning, and refuses the others.
+// The options are [Branch], and those of the packages registry and glue.
+func Codec[T any](schema string, options ...registry.Option) codec.Codec[T] {
+	return registry.NewCodec("avro", options, func(o registry.Options) (registry.Format[T], registry.Schema, error) {
+		return newFormat[T](registry.Schema{Type: sr.TypeAvro, Text: registry.Tidy(schema), References: o.References}, o)
+	})
 }
 
-type avroCodec[T any] struct {
-	own     registry.Schema
-	schema  *avro.Schema
-	hasMap  bool
-	mistake error
+// A format leaves Go values to the library, which only ever sees the codec's own schema.
+// Data of other schemas is first rewritten as the codec's own: see resolve.go.
+type format[T any] struct {
+	own *model
+	// bound is the library's schema for Go values. It differs from own's if a union is boxed: see union.go.
+	bound *avro.Schema
+	// box and unbox rewrite data to and from bound. They are nil if no union is boxed.
+	box, unbox step
+	// normalize rewrites data in the one way that each value has.
+	normalize step
+	// mayLose is set if a Go type can take a value of the schema and give back another.
+	mayLose, hasMap bool
+	confluent       bool
 }
 
-func (c *avroCodec[T]) Encode(ctx context.Context, field codec.Field, buf []byte, value T) ([]byte, error) {
-	if c.mistake != nil {
-		return nil, c.mistake
-	}
-	if field.IsKey && c.hasMap {
-		return nil, fault.Haltf("an Avro key must not hold a map, whose order would give equal keys different bytes: use a sorted array")
-	}
-	buf, err := c.own.AppendHeader(ctx, field, buf, nil)
+func newFormat[T any](own registry.Schema, o registry.Options) (registry.Format[T], registry.Schema, error) {
+	m, err := parse(own.Sources())
 	if err != nil {
-		return nil, err
+		return nil, own, fmt.Errorf("give it the text of a valid schema: %w", err)
 	}
-	if buf, err = c.schema.AppendEncode(buf, &value); err != nil {
-		if typesDiffer(err) {
-			return nil, fault.Haltf("%v does not fit its Avro schema: change one or the other: %w", reflect.TypeFor[T](), err)
+	if o.Aliases != nil {
+		return nil, own, errors.New(`remove registry.Aliases, and put the names in the schema's "aliases"`)
+	}
+	if m.root.kind == kindRecord {
+		own.Name = m.root.name
+	}
+	if o.IsGlue() && own.References != nil {
+		if own, err = m.standAlone(own); err != nil {
+			return nil, own, err
 		}
+	}
+	f := &format[T]{own: m, normalize: plan(m.root, m.root, plain), confluent: !o.IsGlue()}
+	if f.bound, err = bind(m, o.Branches); err != nil {
+		return nil, own, err
+	}
+	if f.bound != m.library {
+		f.box, f.unbox = plan(m.root, m.root, boxing), plan(m.root, m.root, unboxing)
+	}
+	for _, n := range m.nodes {
+		f.hasMap = f.hasMap || n.kind == kindMap
+		f.mayLose = f.mayLose || n.kind == kindUnion || n.kind == kindDouble || n.meaning.family == decimal
+	}
+	return f, own, nil
+}
+
+// hasNoLength reports whether data is the bytes of the schema "bytes" and nothing else, as Confluent's serializer writes them.
+// In the topics that only the app reads, they keep the length with which Wadi has always stored them.
+func (f *format[T]) hasNoLength(schema *model, field codec.Field) bool {
+	return schema.root.kind == kindBytes && f.confluent && !slices.ContainsFunc(ownTopics, func(end string) bool { return strings.HasSuffix(field.Topic, end) })
+}
+
+var ownTopics = []string{"-changelog", "-changelog-vh", "-repartition", "-subscription-registration-topic", "-subscription-response-topic"}
+
+func (f *format[T]) Append(field codec.Field, buf []byte, value T) ([]byte, error) {
+	start := len(buf)
+	buf, err := f.encode(buf, &value)
+	if err == nil && f.hasMap && (field.IsKey || field.Bare) {
+		buf, err = f.normalize.inPlace(buf, start)
+	}
+	switch {
+	case fault.Of(err) != fault.None:
+		return nil, err
+	case typesDiffer(err):
+		return nil, fault.Haltf("%v does not fit its Avro schema: change one or the other: %w", reflect.TypeFor[T](), err)
+	case err != nil:
 		return nil, errors.New("the value is not one that its Avro schema allows" + where(err))
+	case f.hasNoLength(f.own, field):
+		_, size := binary.Varint(buf[start:])
+		return slices.Delete(buf, start, start+size), nil
 	}
 	return buf, nil
 }
 
-func (c *avroCodec[T]) Decode(ctx context.Context, field codec.Field, data []byte) (value T, err error) {
-	if c.mistake != nil {
-		return value, c.mistake
+func (f *format[T]) encode(buf []byte, value *T) ([]byte, error) {
+	start := len(buf)
+	buf, err := f.bound.AppendEncode(buf, value)
+	if err != nil || f.unbox == nil {
+		return buf, err
 	}
-	reader, body, err := registry.Open(ctx, &c.own, field, data, c.resolve)
-	if err != nil {
-		return value, err
-	}
-	rest, err := reader.Decode(body, &value)
-	switch {
-	case err == nil && len(rest) == 0:
-		return value, nil
-	case err == nil:
-		return value, fmt.Errorf("%d bytes follow its Avro data", len(rest))
-	}
-	if rest, malformed := reader.Decode(body, new(any)); malformed != nil || len(rest) > 0 {
-		return value, errors.New("it is not valid Avro for its schema" + where(err))
-	}
-	return value, fault.Haltf("%v cannot hold data that its Avro schema allows%s: give it a field of a fitting type, tagged `avro:\"NAME\"`, for each of the schema's", reflect.TypeFor[T](), where(err))
+	return f.unbox.inPlace(buf, start)
 }
 
-func (c *avroCodec[T]) resolve(texts []string) (writer *avro.Schema, err error) {
-	var named avro.SchemaCache
-	for _, text := range texts {
-		if writer, err = named.Parse(text); err != nil {
-			return nil, err
+func (f *format[T]) Reader(schema registry.Schema) (registry.Read[T], registry.Fit, error) {
+	writer, err := parseWriter(schema.Sources())
+	if err != nil {
+		return nil, registry.NoFit, err
+	}
+	read, fit := f.read, registry.LooseFit
+	if writer.root.isNamed() {
+		fit = nameFit(writer.root, f.own.root)
+	} else if writer.root.kind == kindUnion {
+		fit = registry.BranchFit
+	}
+	if !writer.sameAs(f.own) {
+		resolve := plan(writer.root, f.own.root, plain)
+		read = func(data []byte) (value T, err error) {
+			c := newCursor()
+			defer c.release()
+			if data, err = c.run(resolve, data); err != nil {
+				return value, err
+			}
+			return f.read(data)
 		}
 	}
-	return avro.Resolve(writer, c.schema)
+	return func(field codec.Field, data []byte) (T, error) {
+		if f.hasNoLength(writer, field) {
+			data = append(binary.AppendVarint(nil, int64(len(data))), data...)
+		}
+		return read(data)
+	}, fit, nil
+}
+
+// read decodes data of the codec's own schema.
+func (f *format[T]) read(data []byte) (value T, err error) {
+	boxed := data
+	if f.box != nil {
+		c := newCursor()
+		defer c.release()
+		if boxed, err = c.run(f.box, data); err != nil {
+			return value, err
+		}
+	}
+	rest, err := f.decode(boxed, &value)
+	switch {
+	case err != nil:
+		return value, f.blame(data, err)
+	case len(rest) > 0:
+		return value, trailing(rest)
+	case f.mayLose:
+		return value, f.checkKept(data, &value)
+	}
+	return value, nil
+}
+
+func (f *format[T]) decode(boxed []byte, value *T) (rest []byte, err error) {
+	if !f.own.root.boxed || reflect.TypeFor[T]().Kind() != reflect.Interface {
+		return f.bound.Decode(boxed, value)
+	}
+	// The library fills no interface that has methods.
+	var held any
+	if rest, err = f.bound.Decode(boxed, &held); err != nil || held == nil {
+		return rest, err
+	}
+	branch, implements := held.(T)
+	if !implements {
+		return nil, errors.ErrUnsupported
+	}
+	*value = branch
+	return rest, nil
+}
+
+// blame tells broken data from a Go type that cannot hold what the schema allows.
+func (f *format[T]) blame(data []byte, err error) error {
+	if rest, malformed := f.own.library.Decode(data, new(any)); malformed != nil || len(rest) > 0 {
+		return errors.New(errMalformed.Error() + where(err))
+	}
+	return fault.Haltf("%v cannot hold data that its Avro schema allows%s: give it a field of a fitting type, tagged `avro:\"NAME\"`, for each of the schema's, and for a union of records a field of type any, and avro.Branch",
+		reflect.TypeFor[T](), where(err))
+}
+
+// checkKept encodes a decoded value again, to see that its Go type has lost nothing, such as a null or a union's branch.
+func (f *format[T]) checkKept(data []byte, value *T) error {
+	c := newCursor()
+	defer c.release()
+	again, err := f.encode(c.out[:0], value)
+	if err != nil {
+		return nil // A type that only decodes cannot pass on a wrong value.
+	}
+	c.out = again
+	if bytes.Equal(again, data) {
+		return nil
+	}
+	path, differs, err := difference(f.own.root, f.normalize, data, again)
+	if !differs {
+		return err
+	}
+	return fault.Haltf("%v would change a value that it was given%s: use a pointer for what may be null, float64 for a double, *big.Rat for a decimal, and avro.Branch to tell a union's branches apart",
+		reflect.TypeFor[T](), inField(path))
 }
 
 // where is all that is told of the library's errors, since the rest may quote the payload.
 func where(err error) string {
-	if cause, ok := errors.AsType[*avro.SemanticError](err); ok && cause.Field != "" {
-		return fmt.Sprintf(", in field %q", cause.Field)
+	if cause, ok := errors.AsType[*avro.SemanticError](err); ok {
+		return inField(cause.Field)
 	}
 	return ""
+}
+
+func inField(path string) string {
+	if path == "" {
+		return ""
+	}
+	const longest = 200
+	return fmt.Sprintf(", in field %.*q", longest, path)
 }
 
 // typesDiffer recognises the errors that are about the Go type, and so quote no value.

@@ -2,7 +2,6 @@ package avro_test
 
 import (
 	"context"
-	"encoding/hex"
 	"fmt"
 	"net/http"
 	"os"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/wadi-streams/wadi/codec"
 	"github.com/wadi-streams/wadi/codec/registry/avro"
+	"github.com/wadi-streams/wadi/codec/registry/internal/registrytest"
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/registry"
 	"github.com/wadi-streams/wadi/internal/settings"
@@ -32,37 +32,10 @@ type spec struct {
 	B string `avro:"b"`
 }
 
-var values = codec.Field{Topic: "t"}
-
-func start(t testing.TB, options ...srfake.Option) (*srfake.Registry, context.Context) {
-	fake := srfake.New(options...)
-	t.Cleanup(fake.Close)
-	return fake, connect(t, settings.Registry{URL: fake.URL(), AutoRegister: true})
-}
-
-func connect(t testing.TB, s settings.Registry) context.Context {
-	r, err := registry.New(s, aws.Config{}, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return registry.With(t.Context(), r)
-}
-
-func unhex(text string) []byte {
-	data, err := hex.DecodeString(strings.ReplaceAll(text, " ", ""))
-	if err != nil {
-		panic(err)
-	}
-	return data
-}
-
-// fails demands an error of the given class and text, which quotes no payload.
-func fails(t *testing.T, err error, class fault.Class, text string) {
-	t.Helper()
-	if err == nil || fault.Of(err) != class || !strings.Contains(err.Error(), text) || strings.Contains(err.Error(), "PAYLOAD") {
-		t.Errorf("got class %d, %v; want class %d, %q", fault.Of(err), err, class, text)
-	}
-}
+var (
+	keys, values                 = registrytest.Keys, registrytest.Values
+	start, connect, unhex, fails = registrytest.Start, registrytest.Connect, registrytest.Unhex, registrytest.Fails
+)
 
 func encodeError[T any](ctx context.Context, schema string, field codec.Field, value T) error {
 	_, err := avro.Codec[T](schema).Encode(ctx, field, nil, value)
@@ -93,8 +66,9 @@ func TestRecordsCostNoRequests(t *testing.T) {
 	c := avro.Codec[spec](specSchema)
 	rapid.Check(t, func(t *rapid.T) {
 		want := spec{rapid.Int64().Draw(t, "a"), rapid.String().Draw(t, "b")}
-		data, _ := c.Encode(ctx, values, nil, want)
-		got, err := c.Decode(ctx, values, data)
+		field := codec.Field{Topic: "t", Headers: new(codec.Headers)}
+		data, _ := c.Encode(ctx, field, nil, want)
+		got, err := c.Decode(ctx, field, data)
 		clear(data) // What was decoded must not share it.
 		if got != want || err != nil {
 			t.Fatalf("got %v, %v", got, err)
@@ -134,7 +108,7 @@ func TestWhoIsBlamedForReading(t *testing.T) {
 		"PAYLOAD":                         "header",
 		"\x00\xff\xff\xff\xffPAYLOAD":     "header",
 		"\x00\x00\x00\x00\x09PAYLOAD":     "does not have",
-		"\x00\x00\x00\x00\x02\x0ePAYLOAD": "cannot read",
+		"\x00\x00\x00\x00\x02\x0ePAYLOAD": "holds string where",
 		"\x00\x00\x00\x00\x03PAYLOAD":     "PROTOBUF",
 		"\x00\x00\x00\x00\x01\x02PAYLOAD": `in field "b"`,
 		string(good) + "PAYLOAD":          "7 bytes follow",
@@ -152,7 +126,6 @@ func TestWhoIsBlamedForWriting(t *testing.T) {
 	fails(t, encodeError(ctx, `{"type":"map","values":`+enum+`}`, values, map[string]string{"PAYLOAD": "PAYLOAD"}), fault.None, "allows")
 	fails(t, encodeError(ctx, specSchema, values, struct{ Untagged string }{"PAYLOAD"}), fault.Halt, "does not fit")
 	fails(t, encodeError(ctx, `"boolean"`, values, "PAYLOAD"), fault.Halt, "does not fit")
-	fails(t, encodeError(ctx, `{"type":"map","values":"int"}`, codec.Field{Topic: "t", IsKey: true}, map[string]int{}), fault.Halt, "must not hold a map")
 
 	strict := connect(t, settings.Registry{URL: fake.URL()})
 	fails(t, encodeError(strict, `"int"`, values, 1), fault.Halt, `not registered under subject "t-value"`)
@@ -209,10 +182,11 @@ func TestARefusedLoginIsReadAgain(t *testing.T) {
 }
 
 func TestBadAddresses(t *testing.T) {
-	for url, text := range map[string]string{"": "set WADI_REGISTRY_URL", "registry:8081": "https://", "https://app:PAYLOAD@127.0.0.1": "WADI_REGISTRY_SECRET"} {
+	for url, text := range map[string]string{"registry:8081": "https://", "https://app:PAYLOAD@127.0.0.1": "WADI_REGISTRY_SECRET"} {
 		_, err := registry.New(settings.Registry{URL: url}, aws.Config{}, nil)
-		fails(t, err, fault.None, text)
+		fails(t, err, fault.Halt, text)
 	}
+	fails(t, encodeError(connect(t, settings.Registry{}), specSchema, values, spec{}), fault.Halt, "set WADI_REGISTRY_URL")
 }
 
 func BenchmarkAvro(b *testing.B) {

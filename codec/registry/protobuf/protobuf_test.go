@@ -1,15 +1,12 @@
 package protobuf
 
 import (
-	"context"
 	"encoding/base64"
 	"fmt"
 	"strings"
 	"testing"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/twmb/franz-go/pkg/sr"
-	"github.com/twmb/franz-go/pkg/sr/srfake"
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
@@ -20,39 +17,38 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/wadi-streams/wadi/codec"
+	"github.com/wadi-streams/wadi/codec/registry"
+	"github.com/wadi-streams/wadi/codec/registry/internal/registrytest"
 	"github.com/wadi-streams/wadi/internal/fault"
-	"github.com/wadi-streams/wadi/internal/registry"
-	"github.com/wadi-streams/wadi/internal/settings"
 )
 
-var values = codec.Field{Topic: "t"}
+var values, start, fails = registrytest.Values, registrytest.Start, registrytest.Fails
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
+func must[T any](value T, err error) T { return registrytest.Must(value, err) }
 
-func start(t testing.TB) (*srfake.Registry, context.Context) {
-	fake := srfake.New()
-	t.Cleanup(fake.Close)
-	return fake, registry.With(t.Context(), must(registry.New(settings.Registry{URL: fake.URL(), AutoRegister: true}, aws.Config{}, nil)))
+// A declared is a message and its codec.
+type declared struct {
+	codec.Codec[*dynamicpb.Message]
+	message protoreflect.MessageDescriptor
 }
 
 // declare returns the codec of a message in a set of files, given as descriptors in text.
-func declare(t *testing.T, files, name string) *protobufCodec[*dynamicpb.Message] {
+func declare(t *testing.T, files, name string) declared {
 	var set descriptorpb.FileDescriptorSet
 	if err := prototext.Unmarshal([]byte(files), &set); err != nil {
 		t.Fatal(err)
 	}
 	set.File = append(set.File, protodesc.ToFileDescriptorProto(timestamppb.File_google_protobuf_timestamp_proto))
 	message := must(must(protodesc.NewFiles(&set)).FindDescriptorByName(protoreflect.FullName(name)))
-	return newCodec[*dynamicpb.Message](dynamicpb.NewMessageType(message.(protoreflect.MessageDescriptor)))
+	return codecOf(message.(protoreflect.MessageDescriptor))
 }
 
-func fill(t *testing.T, c *protobufCodec[*dynamicpb.Message], text string) *dynamicpb.Message {
-	message := dynamicpb.NewMessage(c.message.Descriptor())
+func codecOf(message protoreflect.MessageDescriptor, options ...registry.Option) declared {
+	return declared{newCodec[*dynamicpb.Message](dynamicpb.NewMessageType(message), options...), message}
+}
+
+func fill(t *testing.T, c declared, text string) *dynamicpb.Message {
+	message := dynamicpb.NewMessage(c.message)
 	if err := prototext.Unmarshal([]byte(text), message); err != nil {
 		t.Fatal(err)
 	}
