@@ -52,7 +52,7 @@ func (o options) partitionsOf(topic string) int32 {
 // They are the settings of a deployment, such as WADI_APP_ID or WADI_MAX_DELAY.
 // The emulator follows WADI_FUNCTION_TIMEOUT, WADI_TENANT_ROUTING and
 // AWS_LAMBDA_FUNCTION_MEMORY_SIZE. WADI_S3_ENDPOINT and WADI_BUCKET replace the embedded S3,
-// and WADI_REGISTRY_URL the embedded schema registry.
+// WADI_REGISTRY_URL the embedded schema registry, and WADI_GLUE_ENDPOINT the stand-in for Glue's.
 func Env(variables ...string) Option {
 	return func(o *options) { o.env = append(o.env, variables...) }
 }

@@ -87,7 +87,7 @@ func (p Patient) Examine(ctx context.Context, _ control.None) (Report, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 
-	parts := []func(context.Context) []Check{p.cluster, p.bucket, p.registry, p.setUp}
+	parts := []func(context.Context) []Check{p.cluster, p.bucket, p.registry, p.glue, p.setUp}
 	found := make([][]Check, len(parts))
 	var running sync.WaitGroup
 	for i, part := range parts {
@@ -114,6 +114,14 @@ func (p Patient) registry(ctx context.Context) []Check {
 		err = fmt.Errorf("%w: check WADI_REGISTRY_URL, its login, and the route to it from the function's subnets", err)
 	}
 	return []Check{judge("schema registry", err)}
+}
+
+// glue is checked if the app imports its package.
+func (p Patient) glue(ctx context.Context) []Check {
+	if registry.GlueProbe == nil {
+		return nil
+	}
+	return []Check{judge("AWS Glue Schema Registry", registry.PingGlue(ctx))}
 }
 
 func (p Patient) setUp(ctx context.Context) []Check {

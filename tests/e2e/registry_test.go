@@ -8,11 +8,14 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/wadi-streams/wadi"
 	"github.com/wadi-streams/wadi/codec"
+	"github.com/wadi-streams/wadi/codec/registry"
 	"github.com/wadi-streams/wadi/codec/registry/avro"
+	"github.com/wadi-streams/wadi/codec/registry/glue"
 	"github.com/wadi-streams/wadi/codec/registry/protobuf"
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/local"
@@ -30,14 +33,14 @@ type amount struct {
 	Currency string `avro:"currency"`
 }
 
-func (w *world) amounts(topic, schema string) *wadi.Topic[string, amount] {
-	return wadi.NewTopic(w.name(topic), codec.String(), avro.Codec[amount](schema))
+func (w *world) amounts(topic, schema string, options ...registry.Option) *wadi.Topic[string, amount] {
+	return wadi.NewTopic(w.name(topic), codec.String(), avro.Codec[amount](schema, options...))
 }
 
 // summing keeps and sends each key's total, and dead-letters what it cannot read.
-func (w *world) summing(keySchema, schema string) *wadi.App {
-	in, out := w.amounts("in", schema), w.amounts("out", schema)
-	totals := wadi.NewStore("totals", avro.Codec[string](keySchema), avro.Codec[amount](schema))
+func (w *world) summing(keySchema, schema string, options ...registry.Option) *wadi.App {
+	in, out := w.amounts("in", schema, options...), w.amounts("out", schema, options...)
+	totals := wadi.NewStore("totals", avro.Codec[string](keySchema, options...), avro.Codec[amount](schema, options...))
 	app := wadi.New(w.id)
 	app.Stage("sum", wadi.Uses(totals, out), wadi.DeadLetters(w.name("dead")), wadi.Handle(in, func(ctx context.Context, r wadi.Record[string, amount]) error {
 		total, found, err := totals.Get(ctx, r.Key)
@@ -61,14 +64,18 @@ func (w *world) deadAmounts() map[string][]string {
 }
 
 func TestSchemasEvolveAcrossADeploy(t *testing.T) {
-	w := newWorld(t)
-	w.start(w.summing(`"string"`, amountV1))
-	local.Send(w, w.amounts("in", amountV1), "a", amount{Cents: 1})
-	w.quiet()
-	check(t, w.Deploy(t.Context(), local.InProcess(w.summing(`"string"`, amountV2))))
-	local.Send(w, w.amounts("in", amountV1), "a", amount{Cents: 2})
-	local.Send(w, w.amounts("in", amountV2), "b", amount{1 << 40, "CHF"})
-	equal(t, local.ReadByKey(w, w.amounts("out", amountV2)), map[string][]amount{"a": {{1, "EUR"}, {3, "EUR"}}, "b": {{1 << 40, "CHF"}}})
+	for name, options := range map[string][]registry.Option{"prefix": nil, "header": {registry.IDInHeader()}, "glue": {glue.Compressed()}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.start(w.summing(`"string"`, amountV1, options...))
+			local.Send(w, w.amounts("in", amountV1, options...), "a", amount{Cents: 1})
+			w.quiet()
+			check(t, w.Deploy(t.Context(), local.InProcess(w.summing(`"string"`, amountV2, options...))))
+			local.Send(w, w.amounts("in", amountV1, options...), "a", amount{Cents: 2})
+			local.Send(w, w.amounts("in", amountV2, options...), "b", amount{1 << 40, "CHF"})
+			equal(t, local.ReadByKey(w, w.amounts("out", amountV2, options...)), map[string][]amount{"a": {{1, "EUR"}, {3, "EUR"}}, "b": {{1 << 40, "CHF"}}})
+		})
+	}
 }
 
 func TestAnIncompatibleSchemaHaltsAndLosesNothing(t *testing.T) {
@@ -93,15 +100,27 @@ func TestAnIncompatibleSchemaHaltsAndLosesNothing(t *testing.T) {
 	equal(t, len(w.deadAmounts()), 0)
 }
 
-func TestAStoresKeySchemaMustNotChange(t *testing.T) {
+func TestAnOutputDoesNotInheritItsInputsSchemaID(t *testing.T) {
 	w := newWorld(t)
-	w.start(w.summing(`"string"`, amountV1))
-	local.Send(w, w.amounts("in", amountV1), "a", amount{Cents: 1})
-	w.quiet()
-	check(t, w.Deploy(t.Context(), local.InProcess(w.summing(`{"type":"string","avro.java.string":"String"}`, amountV1))))
-	local.Send(w, w.amounts("in", amountV1), "a", amount{Cents: 2})
-	contains(t, w.Halted(), "no stored key would be found")
-	equal(t, local.ReadByKey(w, w.amounts("out", amountV1)), map[string][]amount{"a": {{Cents: 1}}})
+	w.start(w.summing(`"string"`, amountV2))
+	local.Send(w, w.amounts("in", amountV1, registry.IDInHeader()), "a", amount{Cents: 1})
+	got := local.Read(w, w.amounts("out", amountV2))
+	equal(t, len(got), 1)
+	equal(t, got[0].Value, amount{1, "EUR"})
+	equal(t, len(got[0].Headers), 0)
+}
+
+func TestARecordWaitsForASchemaThatTheRegistryLacks(t *testing.T) {
+	w := newWorld(t)
+	w.start(w.summing(`"string"`, amountV2), local.Env("WADI_REGISTRY_WAIT=1m"))
+	w.Registry.SeedSchema(w.name("in")+"-value", 1, 1, sr.Schema{Schema: amountV2})
+	check(t, w.client().ProduceSync(t.Context(), &kgo.Record{Topic: w.name("in"), Key: []byte("a"), Value: []byte{0, 0, 0, 0, 9, 2}}).FirstErr())
+	w.eventually("a task misses the schema", func() bool {
+		return slices.ContainsFunc(w.reports(), func(r lease.TaskReport) bool { return strings.Contains(r.Cause, "does not have yet") })
+	})
+	w.Registry.SeedSchema(w.name("in")+"-value", 2, 9, sr.Schema{Schema: amountV1})
+	w.eventually("the record is read", func() bool { return len(local.Read(w, w.amounts("out", amountV2))) == 1 })
+	equal(t, len(w.deadAmounts()), 0)
 }
 
 func TestARegistryOutageDeadLettersNothing(t *testing.T) {
@@ -125,7 +144,7 @@ func TestARegistryOutageDeadLettersNothing(t *testing.T) {
 	equal(t, w.deadAmounts(), map[string][]string{"bad": {"{}"}})
 }
 
-// centsApp turns Avro into Protobuf.
+// centsApp turns Confluent's Avro into Glue's Protobuf.
 func (w *world) centsApp() *wadi.App {
 	app, out := wadi.New(w.id), w.cents()
 	app.Stage("cents", wadi.Uses(out), wadi.Handle(w.amounts("in", amountV2), func(ctx context.Context, r wadi.Record[string, amount]) error {
@@ -135,10 +154,10 @@ func (w *world) centsApp() *wadi.App {
 }
 
 func (w *world) cents() *wadi.Topic[string, *wrapperspb.Int64Value] {
-	return wadi.NewTopic(w.name("cents"), codec.String(), protobuf.Codec[*wrapperspb.Int64Value]())
+	return wadi.NewTopic(w.name("cents"), codec.String(), protobuf.Codec[*wrapperspb.Int64Value](glue.Registry()))
 }
 
-func TestAProcessFindsTheRegistryWhichOutlivesTheRun(t *testing.T) {
+func TestAProcessFindsTheRegistriesWhichOutliveTheRun(t *testing.T) {
 	w := newWorld(t)
 	data := local.DataDir(t.TempDir())
 	w.startChild("cents", nil, data)
@@ -150,4 +169,5 @@ func TestAProcessFindsTheRegistryWhichOutlivesTheRun(t *testing.T) {
 	got := local.Read(w, w.cents())
 	equal(t, len(got), 1)
 	equal(t, got[0].Value.GetValue(), 7)
+	contains(t, w.exits(0, "wadi doctor"), "ok       schema registry", "ok       AWS Glue Schema Registry")
 }

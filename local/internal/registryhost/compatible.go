@@ -16,10 +16,10 @@ import (
 // What it cannot parse alone, such as Protobuf or a schema with references, it lets by.
 func (h *Host) checkCompatible(ctx context.Context, subject string, body []byte) error {
 	var proposed sr.Schema
-	if json.Unmarshal(body, &proposed) != nil || !h.Fake.SubjectExists(subject) {
+	if json.Unmarshal(body, &proposed) != nil || proposed.Type != sr.TypeAvro || !h.Fake.SubjectExists(subject) {
 		return nil
 	}
-	client, err := sr.NewClient(sr.HTTPClient(&http.Client{Transport: h}))
+	client, err := sr.NewClient(sr.HTTPClient(&http.Client{Transport: InProcess{h}}))
 	if err != nil {
 		return err
 	}
@@ -40,8 +40,8 @@ func (h *Host) checkCompatible(ctx context.Context, subject string, body []byte)
 }
 
 func compatible(level, earlierText, laterText string) (err error) {
-	earlier, _ := avro.Parse(earlierText)
-	later, _ := avro.Parse(laterText)
+	earlier, _ := avro.Parse(earlierText, avro.WithLaxNames(nil))
+	later, _ := avro.Parse(laterText, avro.WithLaxNames(nil))
 	if earlier == nil || later == nil {
 		return nil
 	}

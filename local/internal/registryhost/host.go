@@ -1,9 +1,8 @@
-// Package registryhost is the embedded schema registry: franz-go's fake, with
-// the two things that it lacks, a compatibility check and storage.
+// Package registryhost holds the embedded schema registries. For Confluent's API, that is franz-go's fake,
+// with the two things that it lacks, a compatibility check and storage. For AWS Glue's, it is [Glue].
 package registryhost
 
 import (
-	"bytes"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -81,16 +80,4 @@ func refuse(w http.ResponseWriter, status int, err error) {
 	w.Header().Set("Content-Type", "application/vnd.schemaregistry.v1+json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(sr.ResponseError{ErrorCode: status, Message: err.Error()}) // The client may have gone.
-}
-
-// RoundTrip lets a client reach the host with no network.
-func (h *Host) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.Body == nil {
-		request = request.Clone(request.Context())
-		request.Body = io.NopCloser(new(bytes.Reader))
-	}
-	defer request.Body.Close()
-	answer := httptest.NewRecorder()
-	h.ServeHTTP(answer, request)
-	return answer.Result(), nil
 }

@@ -15,7 +15,7 @@ func open(t *testing.T, file string) *sr.Client {
 	if err != nil {
 		t.Fatal(err)
 	}
-	client, err := sr.NewClient(sr.HTTPClient(&http.Client{Transport: host}))
+	client, err := sr.NewClient(sr.HTTPClient(&http.Client{Transport: InProcess{host}}))
 	if err != nil {
 		t.Fatal(err)
 	}
