@@ -158,7 +158,7 @@ func TestEveryOption(t *testing.T) {
 	}
 	props.Vpc, props.S3Endpoint, props.Subnets = importedVpc(stack), cdk.CreateS3Endpoint, &awsec2.SubnetSelection{SubnetType: awsec2.SubnetType_PRIVATE_ISOLATED}
 	props.CoordinatorImage = awsecs.ContainerImage_FromEcrRepository(awsecr.Repository_FromRepositoryName(stack, new("Images"), new("wadi")), new("v1"))
-	props.Registry = cdk.Registry{URL: "https://registry.example.com", Secret: secretIn(stack, "registry")}
+	props.Registry = cdk.Registry{URL: "https://registry.example.com", Secret: secretIn(stack, "registry"), CASecret: secretIn(stack, "registry-ca")}
 	props.Secrets = map[string]awssecretsmanager.ISecret{"DATABASE": secretIn(stack, "database")}
 	props.Environment = map[string]string{"STEP": "2", "WADI_LOG_LEVEL": "debug"}
 	props.MaxConcurrency, props.MaxDelay, props.Standby, props.NoTenantIsolation = 7, time.Second, true, true
@@ -170,6 +170,7 @@ func TestEveryOption(t *testing.T) {
 	x.has("AWS::Lambda::Function", object{"FunctionName": assertions.Match_Absent(), "TenancyConfig": assertions.Match_Absent(), "Environment": object{"Variables": object{
 		"STEP": "2", "DATABASE": secretARN("database"), "WADI_KAFKA_AUTH": "scram-sha-512", "WADI_KAFKA_SECRET": secretARN("login"),
 		"WADI_KAFKA_CA_SECRET": secretARN("ca"), "WADI_REGISTRY_URL": props.Registry.URL, "WADI_REGISTRY_SECRET": secretARN("registry"),
+		"WADI_REGISTRY_CA_SECRET": secretARN("registry-ca"),
 	}}})
 	for name, want := range map[string]string{
 		"WADI_MAX_CONCURRENCY": "7", "WADI_MAX_DELAY": "1s", "WADI_TENANT_ROUTING": "false", "WADI_LOG_LEVEL": "debug", "WADI_KAFKA_SECRET": secretARN("login"),
@@ -180,8 +181,8 @@ func TestEveryOption(t *testing.T) {
 	}
 	x.mentions("AWS::ECS::TaskDefinition", false, "STEP", "database", "registry", "fetch", "public.ecr.aws")
 	x.mentions("AWS::IAM::Policy", true, "sqs:SendMessage")
-	x.mentions("AWS::IAM::Policy", false, "kafka-cluster:")
-	for name, want := range map[string]int{"login": 4, "ca": 4, "registry": 2, "database": 1} {
+	x.mentions("AWS::IAM::Policy", false, "kafka-cluster:", "glue:")
+	for name, want := range map[string]int{"login": 4, "ca": 4, "registry": 2, "registry-ca": 2, "database": 1} {
 		if got := strings.Count(x.text("AWS::IAM::Policy"), secretARN(name)); got != want {
 			t.Errorf("%d roles may read the %s secret, want %d", got, name, want)
 		}
@@ -359,6 +360,8 @@ func TestBadPropsAreRefusedWithTheFix(t *testing.T) {
 		"remove Cluster.Secret":                 func(p *cdk.Props) { p.Cluster.Secret = secret },
 		"Plaintext uses no TLS":                 func(p *cdk.Props) { p.Cluster.Auth, p.Cluster.CASecret = cdk.Plaintext, secret },
 		"set Cluster.ARN":                       func(p *cdk.Props) { p.Cluster.ARN = "events" },
+		"name, not its ARN":                     func(p *cdk.Props) { p.Registry.Glue = "arn:aws:glue:us-east-1:123456789012:registry/shop" },
+		"set Registry.Glue too":                 func(p *cdk.Props) { p.Registry.GlueSchemas = []string{"orders"} },
 		"set Registry.URL":                      func(p *cdk.Props) { p.Registry.Secret = secret },
 		"from 128 to 10240":                     func(p *cdk.Props) { p.MemoryMB = 2 },
 		"from 512 to 10240":                     func(p *cdk.Props) { p.DiskMB = 20000 },

@@ -63,7 +63,6 @@ func (p Props) check() error {
 	if p.Name != p.AppID {
 		m.name("Name", "deployment", p.Name)
 	}
-	m.unless(p.Registry.Secret == nil || p.Registry.URL != "", "Registry.Secret is set, so set Registry.URL too")
 	m.unless(128 <= p.MemoryMB && p.MemoryMB <= 10240, "MemoryMB is %d: set it from 128 to 10240", p.MemoryMB)
 	m.unless(512 <= p.DiskMB && p.DiskMB <= 10240, "DiskMB is %d: set it from 512 to 10240", p.DiskMB)
 	m.unless(30*time.Second <= p.Timeout && p.Timeout <= 15*time.Minute && p.Timeout%time.Second == 0,
@@ -74,7 +73,7 @@ func (p Props) check() error {
 	m.unless(p.Architecture == ARM64 || p.Architecture == AMD64, "Architecture is %q: set it to ARM64 or AMD64", p.Architecture)
 	m.unless(slices.Contains([]S3Endpoint{"", CreateS3Endpoint, ExistingS3Endpoint}, p.S3Endpoint),
 		"S3Endpoint is %q: set it to CreateS3Endpoint or ExistingS3Endpoint", p.S3Endpoint)
-	return errors.Join(errors.Join(m...), p.Cluster.check(), p.checkVariables(), p.checkSettings())
+	return errors.Join(errors.Join(m...), p.Cluster.check(), p.Registry.check(), p.checkVariables(), p.checkSettings())
 }
 
 func (c Cluster) check() error {

@@ -35,10 +35,9 @@ func grantInvoke(grantee awsiam.IGrantable, functions ...awslambda.Function) aws
 func (a *App) addControl(worker awslambda.FunctionProps, log awslogs.ILogGroup) {
 	objects := func(pattern string) string { return *a.Bucket.ArnForObjects(new(a.props.AppID + pattern)) }
 
-	readerSecrets := a.props.Cluster.secrets()
-	readerSecrets["WADI_REGISTRY_SECRET"] = a.props.Registry.Secret
 	worker.Role = a.addFunctionRole("ReaderRole", log)
-	a.Reader = a.addControlFunction("Reader", control.Reader, worker, readerAccess(a.topology, a.props), readerSecrets)
+	a.Reader = a.addControlFunction("Reader", control.Reader, worker, readerAccess(a.topology, a.props), a.props.readerSecrets())
+	a.grantGlueReader(a.Reader.Role())
 	allow(a.Reader.Role(), []string{"s3:GetObject"}, objects("/*"))
 
 	worker.Role, worker.Timeout = a.addFunctionRole("OperatorRole", log), awscdk.Duration_Minutes(new(15.0))

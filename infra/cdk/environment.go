@@ -18,7 +18,7 @@ import (
 var setByProp = map[string]string{
 	"WADI_APP_ID": "AppID", "WADI_TOPICS": "Topics",
 	"WADI_BROKERS": "Cluster", "WADI_KAFKA_AUTH": "Cluster", "WADI_KAFKA_SECRET": "Cluster", "WADI_KAFKA_CA_SECRET": "Cluster",
-	"WADI_REGISTRY_URL": "Registry", "WADI_REGISTRY_SECRET": "Registry",
+	"WADI_REGISTRY_URL": "Registry", "WADI_REGISTRY_SECRET": "Registry", "WADI_REGISTRY_CA_SECRET": "Registry", "WADI_GLUE_REGISTRY": "Registry",
 	"WADI_DISK_MB": "DiskMB", "WADI_FUNCTION_TIMEOUT": "Timeout", "WADI_LEASE_TIME": "Timeout",
 	"WADI_MAX_CONCURRENCY": "MaxConcurrency", "WADI_MAX_DELAY": "MaxDelay", "WADI_TENANT_ROUTING": "NoTenantIsolation",
 	"WADI_ROLE": "", "WADI_BUCKET": "", "WADI_S3_ENDPOINT": "", "WADI_FUNCTION": "", "WADI_DEPLOYMENT": "", "WADI_METRICS_EVERY": "", "WADI_METRICS_NAMESPACE": "",
@@ -101,6 +101,9 @@ func (a *App) functionEnvironment() environment {
 	if a.props.Registry.URL != "" {
 		e.set("WADI_REGISTRY_URL", a.props.Registry.URL)
 	}
+	if a.props.Registry.Glue != "" {
+		e.set("WADI_GLUE_REGISTRY", a.props.Registry.Glue)
+	}
 	return e
 }
 
@@ -127,9 +130,14 @@ func (c Cluster) secrets() secrets {
 	return secrets{"WADI_KAFKA_SECRET": c.Secret, "WADI_KAFKA_CA_SECRET": c.CASecret}
 }
 
-func (p Props) functionSecrets() secrets {
+func (p Props) readerSecrets() secrets {
 	all := p.Cluster.secrets()
-	all["WADI_REGISTRY_SECRET"] = p.Registry.Secret
+	all["WADI_REGISTRY_SECRET"], all["WADI_REGISTRY_CA_SECRET"] = p.Registry.Secret, p.Registry.CASecret
+	return all
+}
+
+func (p Props) functionSecrets() secrets {
+	all := p.readerSecrets()
 	maps.Copy(all, p.Secrets)
 	return all
 }

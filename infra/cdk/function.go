@@ -15,6 +15,7 @@ func (a *App) addFunction(program asset) (revision string) {
 	a.Role = a.addFunctionRole("FunctionRole", log)
 	a.grantSnapshots(a.Role)
 	a.grantKafka(a.Role, functionAccess(a.topology, a.props.FormerStores))
+	a.grantGlueWorker(a.Role)
 	variables := a.functionEnvironment()
 	grantSecrets(a.Role, a.props.functionSecrets(), variables)
 

@@ -11,6 +11,7 @@ import (
 
 func TestCdkNagFindsOnlyWhatHasAReason(t *testing.T) {
 	stack, props := newStack("Stack")
+	props.Registry.Glue = "shop"
 	app := add(t, stack, "App", props)
 	suppress := func(on constructs.IConstruct, rule, reason string, patterns ...string) {
 		suppression := &cdknag.NagPackSuppression{Id: new("AwsSolutions-" + rule), Reason: &reason}
@@ -25,6 +26,10 @@ func TestCdkNagFindsOnlyWhatHasAReason(t *testing.T) {
 	for _, role := range []constructs.IConstruct{app.Role, app.Reader.Role(), app.Operator.Role()} {
 		suppress(role, "IAM5", "Lambda requires its network interface actions on every resource.", `/^Resource::\*$/`)
 		suppress(role, "IAM5", "Snapshots are named at run time, under the app's prefix.", `/^Resource::<WadiSnapshots\w+\.Arn>\/counting\/\*$/`)
+	}
+	for _, role := range []constructs.IConstruct{app.Role, app.Reader.Role()} {
+		suppress(role, "IAM5", "Glue reads a version by its id only with a grant on every resource.", `/^Resource::\*$/`)
+		suppress(role, "IAM5", "A schema's name may end in that of its record, or in a hash of a key's schema.", `/:schema\/shop\/(counting-.+|wadi-key-)\*$/`)
 	}
 	suppress(app.Operator.Role(), "IAM5", "A repair fences the stages of earlier deploys, which synth cannot know.", `/transactional-id\/.*\/counting:\*$/`)
 	suppress(app.Role, "IAM5", "A transactional id ends in a partition number, which synth cannot know.", `/transactional-id\/.*\/counting:(count|rename):\*$/`)

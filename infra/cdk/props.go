@@ -94,9 +94,18 @@ type Cluster struct {
 
 // Registry says how the function reaches a schema registry.
 type Registry struct {
+	// URL is the address of a registry that has Confluent's API.
 	URL string
 	// Secret holds {"username","password"}.
 	Secret awssecretsmanager.ISecret
+	// CASecret holds a private CA as PEM.
+	CASecret awssecretsmanager.ISecret
+
+	// Glue is the name of a registry in AWS Glue, in the stack's account and Region.
+	// The function may register the schemas of its keys, and those named after the topics that it writes.
+	Glue string
+	// GlueSchemas lists the other schemas that it writes, as with registry.Subject or registry.OneOf. A * stands for any text.
+	GlueSchemas []string
 }
 
 // Auth is how the programs prove themselves to the brokers.
