@@ -16,7 +16,7 @@ RELEASE = $(shell git describe --tags --always)
 DIST = wadi-$(RELEASE)-$(or $(GOOS),$(shell go env GOOS))-$(or $(GOARCH),$(shell go env GOARCH))
 
 .PHONY: test-infra test-construct dist
-.PHONY: speed test-peer test-pace chaos test-takeover
+.PHONY: speed test-peer test-formats test-pace chaos test-takeover
 .PHONY: test-page screenshot
 .PHONY: help demo test test-kafka test-broker test-secure kafka lint bench bench-report
 
@@ -40,6 +40,9 @@ test-takeover: ## Pass an app between Kafka Streams and Wadi on real Apache Kafk
 
 test-peer: ## Compare the operators with Kafka Streams on fresh random cases (needs a JDK and Maven); takes CASES and SEED
 	go test -count=1 -timeout 1h -v ./tests/peer/parity -run FreshAnswers -cases $(or $(CASES),1000) -seed $(or $(SEED),0)
+
+test-formats: ## Compare the registry codecs with Java's Avro and Glue libraries (needs a JDK and Maven); takes CASES and SEED
+	go test -count=1 -timeout 1h -v ./tests/formats -run Fresh -cases $(or $(CASES),2000) -seed $(or $(SEED),0)
 
 test-pace: ## Run apps of several stages at a random pace, and compare with one partition in order; takes CASES and SEED
 	go test -count=1 -timeout 1h ./tests/peer/parity -run AnyPace -paces $(or $(CASES),2000) -seed $(or $(SEED),0)

@@ -32,11 +32,11 @@ func (j JVM) Command(ctx context.Context, class string, args ...string) (*exec.C
 	if _, err := exec.LookPath(j.Java); err != nil {
 		return nil, fmt.Errorf("real Kafka needs a JDK, 17 or newer (apt-get install default-jdk-headless, or brew install openjdk): %w", err)
 	}
-	target, err := build(ctx)
+	_, thisFile, _, _ := runtime.Caller(0)
+	classpath, err := Build(ctx, filepath.Dir(thisFile))
 	if err != nil {
 		return nil, err
 	}
-	classpath := filepath.Join(target, "classes") + ":" + filepath.Join(target, "lib", "*")
 	argv := slices.Concat(j.Prefix, []string{j.Java, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}, j.Flags,
 		[]string{"-cp", classpath, "wadi.peer.Tethered", class}, args)
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
@@ -47,11 +47,10 @@ func (j JVM) Command(ctx context.Context, class string, args ...string) (*exec.C
 	return cmd, err
 }
 
-// build returns Maven's target folder, brought up to date with the sources.
-func build(ctx context.Context) (string, error) {
-	_, thisFile, _, _ := runtime.Caller(0)
-	dir := filepath.Dir(thisFile)
+// Build brings the Maven project in a folder up to date with its sources, and returns its class path.
+func Build(ctx context.Context, dir string) (string, error) {
 	target := filepath.Join(dir, "target")
+	classpath := filepath.Join(target, "classes") + ":" + filepath.Join(target, "lib", "*")
 
 	// Test packages run side by side, and only one may build.
 	lock, err := os.Open(dir)
@@ -69,10 +68,10 @@ func build(ctx context.Context) (string, error) {
 	}
 	stamp := filepath.Join(target, "built-"+sum)
 	if _, err := os.Stat(stamp); err == nil {
-		return target, nil
+		return classpath, nil
 	}
 	if _, err := exec.LookPath("mvn"); err != nil {
-		return "", fmt.Errorf("real Kafka's jars are fetched by Maven (apt-get install maven, or brew install maven): %w", err)
+		return "", fmt.Errorf("the jars are fetched by Maven (apt-get install maven, or brew install maven): %w", err)
 	}
 	// Jars of an earlier Kafka version must not stay on the class path.
 	if err := os.RemoveAll(target); err != nil {
@@ -83,7 +82,7 @@ func build(ctx context.Context) (string, error) {
 	if out, err := mvn.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build %s with Maven: %w\n%s", dir, err, out)
 	}
-	return target, os.WriteFile(stamp, nil, 0o600)
+	return classpath, os.WriteFile(stamp, nil, 0o600)
 }
 
 // hashSources reads what Maven will, so that programs compiled at different times agree on one build.
