@@ -34,6 +34,8 @@ type entry struct {
 	other  otherInput
 	// encode, if set, turns a value into what the app's codec reads.
 	encode func(context.Context, []byte) ([]byte, error)
+	// expect, if set, turns it into what the app's codec writes, where that has another schema id.
+	expect func(context.Context, []byte) ([]byte, error)
 }
 
 // otherInput says which records go to the topic other. Zero is none.
@@ -81,6 +83,15 @@ var catalogue = map[string]entry{
 	"json":     echo(codec.JSON[payment](), newPayment),
 	"avro":     echo(avroPayments, newPayment),
 	"protobuf": echo(protobufMethods, newMethod),
+
+	"avro-evolved":  evolved(),
+	"avro-header":   reframed(avroInHeader, newPayment),
+	"avro-one-of":   echo(avroEvents, newEvent),
+	"avro-union":    echo(avroUnion, newEvent),
+	"json-schema":   echo(jsonSchemaPayments, newPayment),
+	"glue-avro":     reframed(gluePayments, newPayment),
+	"glue-zlib":     reframed(zlibPayments, newPayment),
+	"glue-protobuf": reframed(glueMethods, newMethod),
 
 	"map":   {build: operators(mapOdd), model: oddAmounts},
 	"count": {build: operators(func(s stream) { s.Count("counts").To(out) }), model: runningCounts},

@@ -58,6 +58,8 @@ type trial struct {
 	shape
 	name   string
 	events []event
+	// expected is the events as the app should write them, if the entry says.
+	expected []event
 }
 
 func newTrial(b *testing.B, app string, s shape) *trial {
@@ -123,6 +125,10 @@ func (t *trial) close(value []byte) {
 
 // encoded gives the events the values that the app's codec reads.
 func (t *trial) encoded(ctx context.Context, b *testing.B) {
+	for i := 0; t.expect != nil && i < len(t.events); i++ {
+		t.expected = append(t.expected, t.events[i])
+		t.expected[i].value = must(t.expect(ctx, t.events[i].value))(b)
+	}
 	for i := 0; t.encode != nil && i < len(t.events); i++ {
 		t.events[i].value = must(t.encode(ctx, t.events[i].value))(b)
 	}
@@ -153,8 +159,11 @@ func (t tally) add(key string, result int64) {
 }
 
 func (t *trial) check(b *testing.B, got tally) {
-	want := t.newTally()
-	t.model(t.events, want.add)
+	want, events := t.newTally(), t.events
+	if t.expected != nil {
+		events = t.expected
+	}
+	t.model(events, want.add)
 	for key, n := range want.byKey {
 		if got.byKey[key] != n {
 			b.Fatalf("the results of %s come to %d, want %d", key, got.byKey[key], n)

@@ -64,3 +64,18 @@ func TestTheFunctionLinksNoToolsOrEmulators(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAppLinksOnlyTheFormatsThatItImports(t *testing.T) {
+	const module = "github.com/wadi-streams/wadi/"
+	libraries := map[string]string{"avro": "twmb/avro", "protobuf": "protocompile", "jsonschema": "santhosh-tekuri", "glue": "service/glue"}
+	for _, imported := range []string{"function", "local", "codec/registry", "codec/registry/avro", "codec/registry/protobuf", "codec/registry/jsonschema", "codec/registry/glue"} {
+		linked := string(must(exec.Command("go", "list", "-deps", module+imported).Output())(t))
+		for format, library := range libraries {
+			// The embedded registries check Avro schemas.
+			want := imported == "codec/registry/"+format || (imported == "local" && format == "avro")
+			if got := strings.Contains(linked, library); got != want {
+				t.Errorf("whether %s links %s is %v", imported, library, got)
+			}
+		}
+	}
+}
