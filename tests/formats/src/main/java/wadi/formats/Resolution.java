@@ -18,6 +18,8 @@ import org.apache.avro.io.EncoderFactory;
 /** Writes random values with one schema, and reads them with another. */
 final class Resolution {
     private static final GenericData DATA = new GenericData().setFastReaderEnabled(false);
+    /** Reads what needs no resolving, without the resolver's grammar and its gaps. */
+    private static final GenericData FAST = new GenericData().setFastReaderEnabled(true);
 
     private Resolution() {}
 
@@ -60,7 +62,7 @@ final class Resolution {
     static Object read(Schema writer, Schema reader, byte[] data) throws IOException {
         // Avro 1.12.2 refuses an array unless the data has room for it in the reader's schema, which may be wider.
         byte[] padded = Arrays.copyOf(data, data.length + 4096);
-        return new GenericDatumReader<>(writer, reader, DATA).read(null, DecoderFactory.get().binaryDecoder(padded, null));
+        return new GenericDatumReader<>(writer, reader, writer == reader ? FAST : DATA).read(null, DecoderFactory.get().binaryDecoder(padded, null));
     }
 
     /** In blocks, arrays and maps come in several parts that each have a size. */
