@@ -41,8 +41,9 @@ test-takeover: ## Pass an app between Kafka Streams and Wadi on real Apache Kafk
 test-peer: ## Compare the operators with Kafka Streams on fresh random cases (needs a JDK and Maven); takes CASES and SEED
 	go test -count=1 -timeout 1h -v ./tests/peer/parity -run FreshAnswers -cases $(or $(CASES),1000) -seed $(or $(SEED),0)
 
-test-formats: ## Compare the registry codecs with Java's Avro and Glue libraries (needs a JDK and Maven); takes CASES and SEED
+test-formats: ## Compare the codecs with Java's Avro, Glue and Connect libraries (needs a JDK and Maven); takes CASES and SEED
 	go test -count=1 -timeout 1h -v ./tests/formats -run Fresh -cases $(or $(CASES),2000) -seed $(or $(SEED),0)
+	WADI_TEST_JAVA=1 go test -count=1 ./tests/connect
 
 test-pace: ## Run apps of several stages at a random pace, and compare with one partition in order; takes CASES and SEED
 	go test -count=1 -timeout 1h ./tests/peer/parity -run AnyPace -paces $(or $(CASES),2000) -seed $(or $(SEED),0)

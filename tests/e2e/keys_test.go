@@ -11,6 +11,7 @@ import (
 
 	"github.com/wadi-streams/wadi"
 	"github.com/wadi-streams/wadi/codec"
+	"github.com/wadi-streams/wadi/codec/registry/avro"
 	"github.com/wadi-streams/wadi/local"
 	"github.com/wadi-streams/wadi/streams"
 )
@@ -85,5 +86,32 @@ func TestAGlobalTableFollowsItsTopicAsThatGrows(t *testing.T) {
 		w.deploy(w.lookingUp())
 		w.send(keys...)
 		w.expect(want)
+	}
+}
+
+func TestNoSchemaIsRegisteredForATopicThatIsOnlyRead(t *testing.T) {
+	w := newWorld(t)
+	keyed := func(topic, schema string) *wadi.Topic[string, string] {
+		return wadi.NewTopic(w.name(topic), avro.Codec[string](schema), codec.String())
+	}
+	const ours, theirs = `"string"`, `{"type": "string", "connect.version": 1}`
+	app := wadi.New(w.id)
+	streams.Build(app, func(b *streams.Builder) {
+		counts := streams.From(b, keyed("orders", ours)).Count("counts").ToStream()
+		joined := streams.JoinGlobal(counts, wadi.NewGlobalTable(keyed("rows", ours)), func(key string, _ int64) string { return key }, func(_ string, n int64, _ string) int64 { return n })
+		joined.To(w.out)
+	})
+	w.start(app)
+	customers := spread(20, 20)
+	for _, topic := range []string{"rows", "orders"} {
+		for _, customer := range customers {
+			local.Send(w, keyed(topic, theirs), customer, "")
+		}
+	}
+	w.expectCounts(customers)
+	for _, topic := range []string{"rows", "orders"} {
+		if _, registered := w.Registry.GetSchema(w.name(topic)+"-key", 2); registered {
+			t.Errorf("%s has a second key schema", topic)
+		}
 	}
 }
