@@ -18,7 +18,7 @@ func spacedKey(key string) string { return `{"id": "` + key + `"}` }
 func objectKeysCount(keys codec.Codec[objectKey]) func(*wadi.App) {
 	return joins(func(b *streams.Builder) {
 		counts := streams.From(b, wadi.NewTopic(in.Name(), keys, codec.Bytes())).Count("counts").ToStream()
-		streams.SelectKey(counts, func(key objectKey, _ int64) string { return key.ID }).To(out)
+		streams.SelectKey(counts, func(key objectKey, _ int64) string { return spacedKey(key.ID) }).To(out)
 	})
 }
 
