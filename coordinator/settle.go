@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
-	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
@@ -91,7 +91,7 @@ func (t *term) adopt(now, began time.Time, app topology.Topology, settled manife
 		for partition := range stage.Partitions {
 			id := topology.TaskID{Stage: stage.Name, Partition: partition}
 			if _, paused := settled.Manifest.Pause(id); !paused && settled.Halts[stage.Name] == nil {
-				runnable, ranIn[id] = append(runnable, id), settled.Offsets[stage.InputsOf(partition)[0]].Progress().Marks[lease.SlotMark]
+				runnable, ranIn[id] = append(runnable, id), checkpoint.Decode(settled.Offsets[stage.InputsOf(partition)[0]]).Slot
 			}
 		}
 	}
@@ -120,14 +120,14 @@ func (t *term) adopt(now, began time.Time, app topology.Topology, settled manife
 // recall tells the scheduler what a task has committed to wait for. One with jobs that has committed nothing is woken to find out.
 func (t *term) recall(now time.Time, app topology.Topology, id topology.TaskID, offsets kafka.Offsets) {
 	stage, _ := app.Stage(id.Stage)
-	if stage.WakeMark() == "" && !stage.Linked() {
+	if stage.JobsHash() == 0 && !stage.Linked() {
 		return
 	}
 	checkpoints := frontier.Committed(stage, id.Partition, offsets)
 	if wake := checkpoints[0].Wake; wake != frontier.Never {
 		t.scheduler.WakeAt(now, id, time.UnixMilli(wake))
 	}
-	if slices.ContainsFunc(checkpoints, frontier.Checkpoint.Waits) {
+	if slices.ContainsFunc(checkpoints, frontier.Progress.Waits) {
 		t.scheduler.Waits(id)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi"
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
@@ -143,7 +144,7 @@ func (d *Driver) build(o options) error {
 			for range stage.Inputs {
 				task.feeds = append(task.feeds, &drivenFeed{})
 			}
-			task.progress = slices.Repeat([]kafka.Progress{kafka.Offset{}.Progress()}, len(stage.Inputs))
+			task.checkpoints = slices.Repeat([]checkpoint.Checkpoint{checkpoint.At(0)}, len(stage.Inputs))
 			for _, p := range append(stage.ChangelogsOf(partition), stage.GlobalPartitions()...) {
 				d.topics[p.Topic].partitions[p.Index].kept = true
 			}
@@ -179,9 +180,9 @@ func (d *Driver) Advance(by time.Duration) {
 }
 
 func (d *Driver) survey() *frontier.Survey {
-	survey := &frontier.Survey{At: d.now(), App: d.program.Topology, Tasks: map[string][][]frontier.Checkpoint{}, Ends: map[kafka.Partition]int64{}}
+	survey := &frontier.Survey{At: d.now(), App: d.program.Topology, Tasks: map[string][][]frontier.Progress{}, Ends: map[kafka.Partition]int64{}}
 	for _, task := range d.tasks {
-		survey.Tasks[task.id.Stage] = append(survey.Tasks[task.id.Stage], task.checkpoints)
+		survey.Tasks[task.id.Stage] = append(survey.Tasks[task.id.Stage], task.progress)
 		for _, input := range task.stage.InputsOf(task.id.Partition) {
 			survey.Ends[input] = d.topics[input.Topic].partitions[input.Index].end
 		}

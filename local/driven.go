@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
@@ -34,11 +35,11 @@ type drivenTask struct {
 	// number is its producer's id.
 	number int64
 	log    *slog.Logger
-	// progress is all that it keeps across a restart, besides the driver's topics.
-	progress []kafka.Progress
-	feeds    []*drivenFeed
-	// checkpoints is what it has committed, as the other tasks see it.
-	checkpoints []frontier.Checkpoint
+	// checkpoints are all that it keeps across a restart, besides the driver's topics.
+	checkpoints []checkpoint.Checkpoint
+	feeds       []*drivenFeed
+	// progress is what it has committed, as the other tasks see it.
+	progress []frontier.Progress
 	// hops is that of the last record that it was given.
 	hops   int
 	halted bool
@@ -52,8 +53,8 @@ type drivenTask struct {
 // open starts the task cold, from its changelogs and its offsets' metadata.
 func (t *drivenTask) open() error {
 	if t.state != nil {
-		for i, at := range t.processor.Progress() {
-			t.progress[i] = at.Committed().Progress()
+		for i, at := range t.processor.Checkpoints() {
+			t.checkpoints[i] = checkpoint.Decode(at.Encode())
 		}
 		t.state.Close()
 	}
@@ -62,12 +63,12 @@ func (t *drivenTask) open() error {
 	t.processor.Configure(t.cluster.Topics, t.cluster.Configs, driveMemory)
 	var feeds []tasks.Feed
 	for i, feed := range t.feeds {
-		feed.rewind(t.progress[i].Offset)
+		feed.rewind(t.checkpoints[i].Offset)
 		feeds = append(feeds, feed)
 	}
-	err := errors.Join(t.hydrate(), t.processor.Resume(t.ctx, t.progress, feeds))
+	err := errors.Join(t.hydrate(), t.processor.Resume(t.ctx, t.checkpoints, feeds))
 	t.processor.Eager()
-	t.checkpoints = t.processor.Checkpoints()
+	t.progress = t.processor.Progress()
 	return err
 }
 
@@ -112,9 +113,9 @@ func (t *drivenTask) work() (worked bool, err error) {
 }
 
 func (t *drivenTask) commit() {
-	t.checkpoints = t.processor.Checkpoints()
+	t.progress = t.processor.Progress()
 	for i, feed := range t.feeds {
-		feed.trim(t.checkpoints[i].Offset)
+		feed.trim(t.progress[i].Offset)
 	}
 	t.late += t.processor.TakeTally().Late
 	for _, write := range t.processor.Seal() {
@@ -125,22 +126,19 @@ func (t *drivenTask) commit() {
 				t.append(delivery{rec, topic, write.Index, t.hops + 1, t.number})
 			}
 		}
-		if write.At != kafka.Anywhere {
-			topic.partitions[write.Index].append(record.Record{}) // In place of the commit marker.
-		}
 	}
 	t.state.Committed(time.Now())
 }
 
 // look gives the task a survey, if it has a use for one, and lets it work. It reports whether other tasks may have news.
 func (t *drivenTask) look(survey func() *frontier.Survey) (news bool, err error) {
-	before := t.checkpoints
+	before := t.progress
 	if before[0].Wake <= t.now() {
 		t.hops = 0
 		if news, err = t.work(); news || err != nil {
 			return news, err
 		}
-	} else if !t.unreviewed && !slices.ContainsFunc(before, frontier.Checkpoint.Waits) {
+	} else if !t.unreviewed && !slices.ContainsFunc(before, frontier.Progress.Waits) {
 		return false, nil
 	}
 	t.unreviewed = false
@@ -150,7 +148,7 @@ func (t *drivenTask) look(survey func() *frontier.Survey) (news bool, err error)
 	}
 	t.processor.Apply(survey())
 	news, err = t.work()
-	return news || !reflect.DeepEqual(before, t.checkpoints), err
+	return news || !reflect.DeepEqual(before, t.progress), err
 }
 
 // A drivenFeed is the records that a task has been given on one input, until it has committed past them.

@@ -72,7 +72,7 @@ func nextWake(survey *frontier.Survey) time.Time {
 	earliest := int64(frontier.Never)
 	for _, tasks := range survey.Tasks {
 		for _, inputs := range tasks {
-			if inputs[0].Asked == frontier.Unset || !slices.ContainsFunc(inputs, frontier.Checkpoint.Blocked) {
+			if inputs[0].Asked == frontier.Unset || !slices.ContainsFunc(inputs, frontier.Progress.Blocked) {
 				earliest = min(earliest, inputs[0].Wake)
 			}
 		}

@@ -166,19 +166,19 @@ func (d *disk) working() bool {
 	return d.damage() == nil && (d.fs.filling() || d.db.Metrics().Compact.NumInProgress > 0)
 }
 
-// A checkpoint is a folder of hard links to one version of the database.
-type checkpoint struct {
+// A pebbleCheckpoint is a folder of hard links to one version of the database.
+type pebbleCheckpoint struct {
 	dir       string
 	fs        *lazyFS
 	positions []position
 }
 
-func (d *disk) checkpoint() (*checkpoint, error) {
-	c := &checkpoint{dir: filepath.Join(d.dir, "checkpoint"), fs: d.fs}
+func (d *disk) checkpoint() (*pebbleCheckpoint, error) {
+	c := &pebbleCheckpoint{dir: filepath.Join(d.dir, "checkpoint"), fs: d.fs}
 	return c, d.failed(d.db.Checkpoint(c.dir))
 }
 
-func (c *checkpoint) remove() { _ = os.RemoveAll(c.dir) } // If it stays, the next checkpoint says so.
+func (c *pebbleCheckpoint) remove() { _ = os.RemoveAll(c.dir) } // If it stays, the next checkpoint says so.
 
 type pebbleLogger struct{ log *slog.Logger }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/record"
 )
@@ -28,6 +29,8 @@ type Target struct {
 	AsOf time.Time
 	// Final means that the task is fenced, so that no base can rightly be further on.
 	Final bool
+	// Proof is what the task has committed of its changelogs, if that has been read.
+	Proof checkpoint.Changelogs
 }
 
 // What a state can start from.

@@ -22,33 +22,9 @@ func (s *State) replay(ctx context.Context, logs Changelogs, target Target, done
 			return err
 		}
 	}
-	for i, store := range s.Stores {
-		if store.at.Offset == notBegun {
-			began := time.Now()
-			start, err := logs.Start(ctx, i)
-			if err == nil && store.Global {
-				err = store.empty()
-			}
-			if err != nil {
-				return err
-			}
-			store.at.Offset, store.at.Fresh = start, began
-		}
-		end := target.Ends[i]
-		if store.at.Offset > end && target.Final && !store.Global {
-			return fmt.Errorf("%w: store %q is at offset %d, past the end, %d", errUnfit, store.Name, store.at.Offset, end)
-		}
-		err := logs.Read(ctx, i, store.at.Offset, end, func(data *record.Reader) error {
-			return s.absorb(ctx, store, data, done, func() (time.Duration, error) { return logs.Tombstones(ctx, i) })
-		})
-		if errors.Is(err, kafka.ErrOutOfRange) {
-			return fmt.Errorf("%w: %w", errUnfit, err)
-		}
-		if err != nil {
+	for i := range s.Stores {
+		if err := s.replayStore(ctx, logs, i, target, done); err != nil {
 			return err
-		}
-		if target.AsOf.After(store.at.Fresh) {
-			store.at.Fresh = target.AsOf
 		}
 	}
 	for _, store := range s.Stores {
@@ -61,6 +37,54 @@ func (s *State) replay(ctx context.Context, logs Changelogs, target Target, done
 	}
 	return nil
 }
+
+func (s *State) replayStore(ctx context.Context, logs Changelogs, i int, target Target, done *Hydration) error {
+	store, end := s.Stores[i], target.Ends[i]
+	if store.at.Offset == notBegun {
+		began := time.Now()
+		start, err := logs.Start(ctx, i)
+		if err == nil && store.Global {
+			err = store.empty()
+		}
+		if err != nil {
+			return err
+		}
+		store.at.From, store.at.Offset, store.at.Fresh = start, start, began
+	}
+	proof, proven := target.Proof.Of(store.Changelog)
+	switch {
+	case proven && store.at.From > proof.Start:
+		return &LostHead{i, kafka.Span{Start: proof.Start, End: store.at.From}}
+	case store.at.Offset > end && target.Final && !store.Global:
+		return fmt.Errorf("%w: store %q is at offset %d, past the end, %d", errUnfit, store.Name, store.at.Offset, end)
+	}
+	err := logs.Read(ctx, i, store.at.Offset, end, func(data *record.Reader) error {
+		return s.absorb(ctx, store, data, done, func() (time.Duration, error) { return logs.Tombstones(ctx, i) })
+	})
+	switch {
+	case !errors.Is(err, kafka.ErrOutOfRange):
+	case proven && store.at.Offset >= proof.End:
+		store.at.Offset, err = end, nil // It has every record that was committed. Only markers were deleted.
+	default:
+		err = fmt.Errorf("%w: %w", errUnfit, err)
+	}
+	if err == nil && target.AsOf.After(store.at.Fresh) {
+		store.at.Fresh = target.AsOf
+	}
+	return err
+}
+
+// A LostHead means that a changelog has lost its first records, and that no base has what they held.
+type LostHead struct {
+	Store int
+	Lost  kafka.Span
+}
+
+func (e *LostHead) Error() string {
+	return fmt.Sprintf("%v: offsets %d to %d were deleted before it was built", errUnfit, e.Lost.Start, e.Lost.End-1)
+}
+
+func (e *LostHead) Unwrap() error { return errUnfit }
 
 // empty deletes what a snapshot holds of the store in another form.
 func (s *Store) empty() error {

@@ -149,7 +149,7 @@ func (s *snapshots) condemned(object string) bool {
 }
 
 // save uploads the tables that S3 lacks, and then the descriptor.
-func (s *snapshots) save(ctx context.Context, c *checkpoint, grace time.Duration) error {
+func (s *snapshots) save(ctx context.Context, c *pebbleCheckpoint, grace time.Duration) error {
 	d := &descriptor{Version: descriptorVersion, Taken: time.Now().Round(0), Positions: c.positions, Files: map[string][]byte{}}
 	// What this sandbox once uploaded or restored may since have been collected.
 	// A descriptor that cannot be read only means uploading more.
@@ -210,7 +210,7 @@ func (s *snapshots) save(ctx context.Context, c *checkpoint, grace time.Duration
 	return nil
 }
 
-func (s *snapshots) upload(ctx context.Context, c *checkpoint, t *table) error {
+func (s *snapshots) upload(ctx context.Context, c *pebbleCheckpoint, t *table) error {
 	// A link to a table that is still being fetched has holes.
 	if remote := c.fs.remote[t.File]; remote != nil {
 		if err := c.fs.complete(ctx, remote); err != nil {

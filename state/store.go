@@ -31,6 +31,8 @@ type position struct {
 	Changelog kafka.TopicID   `json:"changelog"`
 	Layout    topology.Layout `json:"layout,omitempty"`
 	Form      string          `json:"form,omitempty"`
+	// From is where the changelog began when the store was built from nothing.
+	From int64 `json:"from,omitempty"`
 	// Offset is the next to read, or notBegun.
 	Offset int64 `json:"offset"`
 	// Fresh is when the store last equalled the changelog's end, or its rebuild
@@ -176,7 +178,7 @@ func (s *Store) fleeting(e *entry) bool {
 const changelogOverhead = 32
 
 // Drain appends the open batch's writes to a changelog, one record a key, and
-// returns the offset where they belong. Follow it with [State.Seal].
+// returns the offset that it had reached before. Follow it with [State.Seal].
 func (s *Store) Drain(changelog *record.Writer, maxBatch int) (at int64) {
 	var rec record.Record
 	var headers []record.Header
@@ -195,9 +197,6 @@ func (s *Store) Drain(changelog *record.Writer, maxBatch int) (at int64) {
 		e.changed = false
 		s.prune(e)
 	}
-	if s.at.Offset > at {
-		s.at.Offset++ // The commit marker.
-	}
 	clear(s.changed)
 	s.changed = s.changed[:0]
 	return at
@@ -205,6 +204,12 @@ func (s *Store) Drain(changelog *record.Writer, maxBatch int) (at int64) {
 
 // Offset returns the end of the changelog that the store reflects.
 func (s *Store) Offset() int64 { return s.at.Offset }
+
+// Landed says where the last drained records ended. Markers may have come before them.
+func (s *Store) Landed(end int64) { s.at.Offset = end }
+
+// From returns the first offset of the changelog that the store reflects.
+func (s *Store) From() int64 { return s.at.From }
 
 // Sequence returns about the offset at which the next new key will land in the changelog.
 func (s *Store) Sequence() int32 {

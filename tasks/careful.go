@@ -3,9 +3,8 @@ package tasks
 import (
 	"context"
 	"fmt"
-	"hash/crc32"
-	"strings"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/lease"
 )
 
@@ -13,28 +12,19 @@ import (
 // it for the record to be bad. One or two can be chance: sandboxes are killed for other reasons too.
 const fatalAttempts = 3
 
-// entered is how many leases in a row have begun one record or job.
-type entered struct {
-	mark  string
-	times int64
-}
-
-func markOf(next Work) string {
-	what := next.due.Job
-	if what != nil {
-		return fmt.Sprintf("%s.job.%x", lease.AttemptMark, crc32.ChecksumIEEE([]byte(what.Name)))
+func tagOf(next Work) checkpoint.Tag {
+	if job := next.due.Job; job != nil {
+		return checkpoint.TagOf(job.Name)
 	}
-	return fmt.Sprintf("%s.%d.%d", lease.AttemptMark, next.in.index, next.rec.Offset)
+	return checkpoint.TagOf(fmt.Sprint(next.in.Topic, "/", next.rec.Offset))
 }
 
 // lastEntered returns what the lease before was in when it died. Any other ending breaks the run of deaths.
-func (r *run) lastEntered() entered {
-	for mark, times := range r.committed[0].Marks {
-		if r.turn.Died != "" && r.turn.Step == 1 && strings.HasPrefix(mark, lease.AttemptMark) {
-			return entered{mark, times}
-		}
+func (r *run) lastEntered() checkpoint.Attempt {
+	if r.turn.Died != "" && r.turn.Step == 1 {
+		return r.committed[0].Attempt
 	}
-	return entered{}
+	return checkpoint.Attempt{}
 }
 
 // step does one piece of work of a task that keeps dying, and commits every few.
@@ -57,19 +47,19 @@ func (r *run) step(ctx context.Context, next Work) (err error) {
 // then runs it. One is blamed only if Kafka says that it was entered and the
 // coordinator says that the lease then died.
 func (r *run) attemptWork(ctx context.Context, next Work) (err error) {
-	if mark := markOf(next); r.entered.mark != mark {
-		r.entered = entered{mark: mark}
+	if work := tagOf(next); r.entered.Work != work {
+		r.entered = checkpoint.Attempt{Work: work}
 	}
-	if r.entered.times < fatalAttempts {
-		r.entered.times++
-		err, r.entered = r.flush(ctx), entered{}
+	if r.entered.Times < fatalAttempts {
+		r.entered.Times++
+		err, r.entered = r.flush(ctx), checkpoint.Attempt{}
 		if err != nil {
 			return err
 		}
 		return r.processor.Do(r.turn.Interrupt, next)
 	}
-	cause := fmt.Errorf("it ended %d leases in a row (%s)", r.entered.times, r.turn.Died)
-	r.entered = entered{}
+	cause := fmt.Errorf("it ended %d leases in a row (%s)", r.entered.Times, r.turn.Died)
+	r.entered = checkpoint.Attempt{}
 	if next.due.Job != nil {
 		err = r.processor.rejectJob(r.turn.Interrupt, next.due, cause)
 	} else {

@@ -2,22 +2,21 @@ package tasks
 
 import (
 	"context"
-	"maps"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/frontier"
-	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/record"
 )
 
 // Resume goes on from what was committed with the inputs' offsets. Each feed must start at its input's.
-func (p *Processor) Resume(ctx context.Context, committed []kafka.Progress, feeds []Feed) (err error) {
-	checkpoints := frontier.Parse(p.described, committed)
-	resumeClocks(&p.scope.Time, p.code, committed, checkpoints)
-	p.merge = frontier.NewMerge(p.described, p.partition, checkpoints)
+func (p *Processor) Resume(ctx context.Context, committed []checkpoint.Checkpoint, feeds []Feed) (err error) {
+	progress := frontier.ProgressOf(p.described, committed)
+	resumeClocks(&p.scope.Time, p.code, committed, progress)
+	p.merge = frontier.NewMerge(p.described, p.partition, progress)
 	p.inputs, p.tally, p.tidied, p.scope.Reached, p.scope.Followed = nil, Tally{}, false, p.merge.Reached, p.merge.Followed
 	for i, merged := range p.merge.Inputs {
-		in := &input{Input: merged, index: i, code: &p.code.Inputs[i], feed: feeds[i], data: record.NewReader(nil, nil, merged.Offset)}
+		in := &input{Input: merged, index: i, code: &p.code.Inputs[i], feed: feeds[i], data: record.NewReader(nil, nil, merged.Offset), epoch: committed[i].LeaderEpoch}
 		p.inputs = append(p.inputs, in)
 		if in.code.Buffer == nil {
 			continue
@@ -36,10 +35,10 @@ func (p *Processor) Resume(ctx context.Context, committed []kafka.Progress, feed
 	return err
 }
 
-func resumeClocks(t *program.Time, code *program.Stage, committed []kafka.Progress, checkpoints []frontier.Checkpoint) {
+func resumeClocks(t *program.Time, code *program.Stage, committed []checkpoint.Checkpoint, progress []frontier.Progress) {
 	t.Tally, t.Readings = program.Tally{Stream: program.Unset}, t.Readings[:0]
 	reached := int64(program.Never)
-	for i, c := range checkpoints {
+	for i, c := range progress {
 		if !code.Inputs[i].Aside {
 			t.Stream = max(t.Stream, c.Time)
 		}
@@ -48,11 +47,10 @@ func resumeClocks(t *program.Time, code *program.Stage, committed []kafka.Progre
 		}
 	}
 	starts := [...]int64{program.AtUnset: program.Unset, program.AtStreamTime: t.Stream, program.AtEventTime: min(t.Stream, reached)}
-	committed = kafka.Current(committed)
 	for _, clock := range t.Clocks {
 		reading, found := starts[clock.Start], false
-		for _, progress := range committed {
-			if mark, marked := progress.Marks[clock.Mark]; marked && (!found || mark > reading) {
+		for _, c := range committed {
+			if mark, marked := c.Clocks[clock.Mark]; marked && (!found || mark > reading) {
 				reading, found = mark, true
 			}
 		}
@@ -61,8 +59,8 @@ func resumeClocks(t *program.Time, code *program.Stage, committed []kafka.Progre
 	t.Keep()
 }
 
-// Checkpoints returns the task's place in each input, and what the other tasks are to know of it.
-func (p *Processor) Checkpoints() []frontier.Checkpoint {
+// Progress returns the task's place in each input, and what the other tasks are to know of it.
+func (p *Processor) Progress() []frontier.Progress {
 	now := p.scope.Now()
 	var needs []frontier.Need
 	p.merge.Wake, needs = p.outlook(now)
@@ -71,17 +69,17 @@ func (p *Processor) Checkpoints() []frontier.Checkpoint {
 	for i, holds := range p.code.Holds {
 		p.merge.Holds[i], _ = p.scope.Between().Held(holds) // After an error it is unknown, which holds all back.
 	}
-	return p.merge.Checkpoints()
+	return p.merge.Progress()
 }
 
-// Progress returns what to commit in each input. Each has all the clocks, so that any input can be removed.
-func (p *Processor) Progress() []kafka.Progress {
-	clocks := p.clocks()
-	var progress []kafka.Progress
-	for _, c := range p.Checkpoints() {
-		progress = append(progress, c.Progress(p.described, maps.Clone(clocks)))
+// Checkpoints returns what to commit in each input.
+func (p *Processor) Checkpoints() []checkpoint.Checkpoint {
+	clocks, checkpoints := p.clocks(), make([]checkpoint.Checkpoint, len(p.inputs))
+	for i, progress := range p.Progress() {
+		checkpoints[i] = progress.Checkpoint(p.described)
+		checkpoints[i].Clocks, checkpoints[i].LeaderEpoch = clocks, p.inputs[i].leaderEpoch()
 	}
-	return progress
+	return checkpoints
 }
 
 func (p *Processor) clocks() map[string]int64 {
@@ -95,8 +93,9 @@ func (p *Processor) clocks() map[string]int64 {
 // copyClocks writes the clocks to a topic too, if losing them with the group's offsets could give a result twice.
 func (p *Processor) copyClocks() {
 	if p.scope.Closed && p.clocksCopy != nil {
-		copied := kafka.Progress{Time: p.scope.Stream, Marks: p.clocks()}.Committed()
-		rec := record.Record{Key: p.stage.Stores[0].ClocksKey(p.partition), Value: []byte(copied.Metadata), Time: p.batch.now}
+		copied := checkpoint.At(0)
+		copied.Time, copied.Clocks = p.scope.Stream, p.clocks()
+		rec := record.Record{Key: p.stage.Stores[0].ClocksKey(p.partition), Value: []byte(copied.Encode().Metadata), Time: p.batch.now}
 		p.clocksCopy.writers[p.batch.side][0].Append(&rec, p.clocksCopy.splitAt)
 	}
 	p.scope.Closed = false

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/kafka"
-	"github.com/wadi-streams/wadi/internal/lease"
 )
 
 // errLost marks a failed commit. Whether it took effect is unknown.
@@ -17,34 +17,31 @@ var errLost = errors.New("the commit failed")
 
 // A sealedBatch is being committed while the next one fills. There is at most one.
 type sealedBatch struct {
-	progress []kafka.Progress
+	checkpoints []checkpoint.Checkpoint
+	// landed says where its records are. It may be read once there is a result.
+	landed map[kafka.Partition]kafka.Span
 	Tally
 	began  time.Time
 	result chan error
 	over   atomic.Bool
 }
 
-// progress returns what to commit in each input.
-func (r *run) progress() []kafka.Progress {
-	progress := r.processor.Progress()
-	for _, p := range progress {
-		if r.entered.times > 0 {
-			p.Marks[r.entered.mark] = r.entered.times
-		}
-		if r.turn.Slot > 0 {
-			p.Marks[lease.SlotMark] = r.turn.Slot
-		}
+// checkpoints returns what to commit in each input, but for where the open batch will land.
+func (r *run) checkpoints() []checkpoint.Checkpoint {
+	checkpoints := r.processor.Checkpoints()
+	for i := range checkpoints {
+		checkpoints[i].Attempt, checkpoints[i].Slot, checkpoints[i].Changelogs = r.entered, r.turn.Slot, r.proof
 	}
-	return progress
+	return checkpoints
 }
 
 // moved reports whether there is anything to commit that is not sealed.
 func (r *run) moved() bool {
 	last := r.committed
 	if r.sealed != nil {
-		last = r.sealed.progress
+		last = r.sealed.checkpoints
 	}
-	return r.processor.tally != Tally{} || r.processor.Size() > 0 || !slices.EqualFunc(r.progress(), last, kafka.Progress.Equal)
+	return r.processor.tally != Tally{} || r.processor.Size() > 0 || !slices.EqualFunc(r.checkpoints(), last, checkpoint.Checkpoint.Equal)
 }
 
 // seal waits for the batch before, and then starts to commit the open one:
@@ -59,10 +56,16 @@ func (r *run) seal(ctx context.Context) error {
 		return nil
 	}
 	r.processor.merge.Wrote(r.processor.Size())
-	batch := &sealedBatch{progress: r.progress(), Tally: r.processor.TakeTally(), began: time.Now(), result: make(chan error, 1)}
-	transaction := kafka.Transaction{Writes: r.processor.Seal(), Group: r.shared.Program.Topology.App, Offsets: kafka.Offsets{}}
-	for i, input := range r.stage.InputsOf(r.id.Partition) {
-		transaction.Offsets[input] = batch.progress[i].Committed()
+	batch := &sealedBatch{checkpoints: r.checkpoints(), Tally: r.processor.TakeTally(), began: time.Now(), result: make(chan error, 1)}
+	writes := r.processor.Seal()
+	transaction := kafka.Transaction{Writes: writes, Group: r.shared.Program.Topology.App}
+	transaction.Landed = func(ctx context.Context, landed map[kafka.Partition]kafka.Span) (kafka.Offsets, error) {
+		batch.landed = landed
+		offsets, inputs := kafka.Offsets{}, r.stage.InputsOf(r.id.Partition)
+		for i, c := range r.proven(batch) {
+			offsets[inputs[i]] = c.Encode()
+		}
+		return offsets, r.checkGaps(ctx, writes, landed)
 	}
 	r.sealed, r.sealedAt = batch, batch.began
 	producer, fetchedAt := r.producer, r.fetchedAt
@@ -106,7 +109,13 @@ func (r *run) settle() error {
 		return fmt.Errorf("%w: %w", errLost, err)
 	}
 	r.state.Committed(batch.began)
-	r.committed = batch.progress
+	r.committed = r.proven(batch)
+	r.proof = r.committed[0].Changelogs
+	for i, changelog := range r.stage.ChangelogsOf(r.id.Partition) {
+		if span, written := batch.landed[changelog]; written {
+			r.state.Stores[i].Landed(span.End)
+		}
+	}
 	r.commits++
 	r.report.Records += batch.Records
 	r.report.Bad += batch.Bad

@@ -68,7 +68,7 @@ func (r *run) refreshGlobals(ctx context.Context) error {
 		if err := r.flush(ctx); err != nil {
 			return err
 		}
-		if err = r.hydrate(r.turn.Interrupt, r.ownEnds, true); err != nil {
+		if err = r.hydrate(r.turn.Interrupt, r.ownEnds, state.Target{Final: true, Proof: r.proof}); err != nil {
 			r.producer = nil // The stores may have gone back to an earlier base.
 		}
 		break

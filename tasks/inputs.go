@@ -24,6 +24,8 @@ type input struct {
 	feed   Feed
 	data   record.Reader
 	status kafka.Status
+	// epoch is the leader epoch that was committed.
+	epoch int32
 	// head is the next record, while held.
 	head record.Record
 	held bool
@@ -37,6 +39,14 @@ type input struct {
 	checked int64
 	// valued is the first record with a value after a run of tombstones.
 	valued struct{ offset, time int64 }
+}
+
+// leaderEpoch returns an epoch in which the log reached the input's offset.
+func (in *input) leaderEpoch() int32 {
+	if epoch, known := in.data.LeaderEpoch(); known {
+		return epoch
+	}
+	return in.epoch
 }
 
 // fillAll starts over after each fetch that it finds, since that may also have brought an earlier record for an input that had none.

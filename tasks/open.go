@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/manifest"
@@ -60,7 +61,7 @@ func (r *run) catchUp(ctx context.Context) error {
 	}
 	for range 3 {
 		began := time.Now()
-		if err := r.hydrate(ctx, r.shared.Kafka.StableEnds, false); err != nil || time.Since(began) < closeEnough {
+		if err := r.hydrate(ctx, r.shared.Kafka.StableEnds, state.Target{}); err != nil || time.Since(began) < closeEnough {
 			return err
 		}
 	}
@@ -95,7 +96,7 @@ func (r *run) takeOver(ctx context.Context) error {
 		return nil
 	})
 	reads.Go(func() (err error) {
-		if offsets, err = r.shared.Kafka.Settled(readCtx, app, inputs); errors.Is(err, kerr.UnstableOffsetCommit) {
+		if offsets, err = producer.Offsets(readCtx, app, inputs); errors.Is(err, kerr.UnstableOffsetCommit) {
 			return fmt.Errorf("%w: %w", errUnsettled, err)
 		}
 		return err
@@ -103,18 +104,14 @@ func (r *run) takeOver(ctx context.Context) error {
 	if err := reads.Wait(); err != nil {
 		return err
 	}
-	r.committed = nil
 	for _, input := range inputs {
-		offset, found := offsets[input]
-		if !found {
+		if _, found := offsets[input]; !found {
 			return manifest.NoOffset(input)
 		}
-		r.committed = append(r.committed, offset.Progress())
 	}
-	if len(r.state.Stores) > 0 {
-		if err := r.hydrate(ctx, r.shared.Kafka.Ends, true); err != nil {
-			return err
-		}
+	r.committed = checkpoint.OfTask(offsets, inputs)
+	if err := r.hydrateToProof(ctx); err != nil {
+		return err
 	}
 	producer.Compressor, r.producer = r.shared.Compressor, producer
 	return nil
@@ -122,10 +119,10 @@ func (r *run) takeOver(ctx context.Context) error {
 
 type endsOf func(context.Context, ...kafka.Partition) (map[kafka.Partition]int64, error)
 
-func (r *run) hydrate(ctx context.Context, read endsOf, final bool) error {
+func (r *run) hydrate(ctx context.Context, read endsOf, target state.Target) error {
 	own, globals := r.stage.ChangelogsOf(r.id.Partition), r.stage.GlobalPartitions()
 	logs := &changelogs{shared: r.shared, topics: r.turn.Topics, fetchBytes: r.fetchBytes(), partitions: slices.Concat(own, globals)}
-	target := state.Target{AsOf: time.Now(), Final: final}
+	target.AsOf = time.Now()
 	ends, ownErr := read(ctx, own...)
 	globalEnds, globalErr := r.shared.Kafka.StableEnds(ctx, globals...)
 	if err := errors.Join(ownErr, globalErr); err != nil {
@@ -136,5 +133,5 @@ func (r *run) hydrate(ctx context.Context, read endsOf, final bool) error {
 	for _, partition := range logs.partitions {
 		target.Ends = append(target.Ends, ends[partition])
 	}
-	return r.hydrateOpenly(ctx, logs, target)
+	return explainLostHead(r.hydrateOpenly(ctx, logs, target), r.state, own)
 }

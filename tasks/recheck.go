@@ -2,8 +2,10 @@ package tasks
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/kafka"
 )
 
@@ -48,13 +50,11 @@ func differing(ctx context.Context, shared *Shared, tasks []*Task) (differ []*Ta
 }
 
 func (t *Task) agrees(offsets kafka.Offsets, ends map[kafka.Partition]int64) bool {
-	for i, input := range t.stage.InputsOf(t.id.Partition) {
-		if offset, found := offsets[input]; !found || !offset.Progress().Equal(t.committed[i]) {
-			return false
-		}
+	if !slices.EqualFunc(checkpoint.OfTask(offsets, t.stage.InputsOf(t.id.Partition)), t.committed, checkpoint.Checkpoint.Equal) {
+		return false
 	}
 	for i, changelog := range t.stage.ChangelogsOf(t.id.Partition) {
-		if ends[changelog] != t.state.Stores[i].Offset() {
+		if ends[changelog] != t.state.Stores[i].Offset()+t.markers.after(changelog) {
 			return false
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
@@ -21,6 +22,9 @@ type Replica struct {
 	*state.State
 	shared    *Shared
 	changelog kafka.Partition
+	inputs    []kafka.Partition
+	// proof is read only if the state was built from a changelog that had lost its head.
+	proof checkpoint.Changelogs
 	// folder holds the task's snapshots. It is forgotten once the state has been given it.
 	folder string
 	log    *slog.Logger
@@ -31,7 +35,7 @@ func NewReplica(shared *Shared, stage manifest.Stage, store manifest.Store, layo
 	log := shared.Log.With("store", store.Name, "partition", partition)
 	return &Replica{
 		State:  shared.Host.OpenReplica("", state.Spec{Name: store.Name, Changelog: store.ID, Layout: layout}, log),
-		shared: shared, changelog: kafka.Partition{Topic: store.Changelog, Index: partition},
+		shared: shared, changelog: kafka.Partition{Topic: store.Changelog, Index: partition}, inputs: stage.InputsOf(partition),
 		folder: snapshotFolder(shared.Program, stage, partition), log: log,
 	}
 }
@@ -46,7 +50,11 @@ func (r *Replica) CatchUp(ctx context.Context, topics kafka.Topics, end int64, a
 	r.Bind(ctx)
 	logs := &changelogs{shared: r.shared, topics: topics, fetchBytes: fetchBytes, partitions: []kafka.Partition{r.changelog}}
 	target, done := state.Target{Ends: []int64{end}, AsOf: asOf}, state.Hydration{}
-	if err = r.Hydrate(ctx, logs, target, &done); err != nil || done.Replayed > 0 || r.Stores[0].Offset() <= end {
+	err = r.Hydrate(ctx, logs, target, &done)
+	if err == nil {
+		err = r.prove(ctx, logs, target, &done)
+	}
+	if err != nil || done.Replayed > 0 || r.Stores[0].Offset() <= end {
 		return done.Replayed, err
 	}
 	// The base is further on. Either it is newer than the target, or the log has been truncated.
@@ -57,10 +65,25 @@ func (r *Replica) CatchUp(ctx context.Context, topics kafka.Topics, end int64, a
 	return done.Replayed, err
 }
 
-// Horizon returns a store's horizon in a task that has committed this progress in its inputs.
-func Horizon(p *program.Program, stage string, store *program.Store, committed []kafka.Progress) int64 {
+// prove hydrates again, under the task's checkpoint, if the state may lack what the changelog once began with.
+func (r *Replica) prove(ctx context.Context, logs state.Changelogs, target state.Target, done *state.Hydration) error {
+	store := r.Stores[0]
+	if span, _ := r.proof.Of(store.Changelog); store.From() <= span.Start {
+		return nil
+	}
+	offsets, err := r.shared.Kafka.Committed(ctx, r.shared.Program.Topology.App, r.inputs)
+	if err != nil {
+		return err
+	}
+	r.proof = checkpoint.ChangelogsOf(checkpoint.OfTask(offsets, r.inputs))
+	target.Proof = r.proof
+	return explainLostHead(r.Hydrate(ctx, logs, target, done), r.State, []kafka.Partition{r.changelog})
+}
+
+// Horizon returns a store's horizon in a task that has committed these checkpoints.
+func Horizon(p *program.Program, stage string, store *program.Store, committed []checkpoint.Checkpoint) int64 {
 	described, code, _ := p.Stage(stage)
 	scope := program.Scope{Time: program.Time{Clocks: code.Clocks}}
-	resumeClocks(&scope.Time, code, committed, frontier.Parse(described, committed))
+	resumeClocks(&scope.Time, code, committed, frontier.ProgressOf(described, committed))
 	return store.Horizon(scope.Between())
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/async"
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
@@ -43,7 +44,7 @@ type run struct {
 	lookAt int64
 	// failedJob stops the task after the commit before which it failed.
 	failedJob error
-	entered   entered
+	entered   checkpoint.Attempt
 	globalsAt time.Time
 
 	sealed   *sealedBatch

@@ -55,7 +55,7 @@ func (r *run) awaitsInput() bool {
 
 // beforeCommit runs the jobs that wait for a commit. What they leave undone is in a store, and is committed as it is.
 func (r *run) beforeCommit() {
-	for r.processor.HasJobs() && r.failedJob == nil && r.entered.times == 0 {
+	for r.processor.HasJobs() && r.failedJob == nil && r.entered.Times == 0 {
 		next, err := r.processor.CommitJob()
 		if err == nil && !next.Any() {
 			return
@@ -72,7 +72,7 @@ func (r *run) beforeCommit() {
 
 // reportWaits tells the coordinator what the task has committed to wait for: a time on this sandbox's clock, or other tasks.
 func (r *run) reportWaits() {
-	committed := frontier.Parse(r.processor.described, r.committed)
+	committed := frontier.ProgressOf(r.processor.described, r.committed)
 	for i, c := range committed {
 		r.report.Waits = r.report.Waits || c.Waits()
 		if c.Paused != 0 {
@@ -83,7 +83,7 @@ func (r *run) reportWaits() {
 	case task.Wake == program.Never:
 	case task.Asked == frontier.Unset || !r.idle:
 		r.report.WakeIn = new(max(0, time.Until(time.UnixMilli(task.Wake))))
-	case !slices.ContainsFunc(committed, frontier.Checkpoint.Blocked):
+	case !slices.ContainsFunc(committed, frontier.Progress.Blocked):
 		r.report.WakeIn = new(blockedWake)
 	}
 }

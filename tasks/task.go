@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/async"
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
@@ -30,7 +31,10 @@ type Task struct {
 	// While producer is set, the task has not been seen to lose its fence, and
 	// committed is its place in each input.
 	producer  *kafka.Producer
-	committed []kafka.Progress
+	committed []checkpoint.Checkpoint
+	// proof is what it commits of its changelogs, and markers what it has seen of their markers.
+	proof   checkpoint.Changelogs
+	markers markers
 	// slowCommits counts the commits that ran out of time. Each halves later batches.
 	slowCommits int
 }
@@ -97,8 +101,8 @@ func (t *Task) Run(ctx context.Context, turn Turn) (lease.TaskReport, error) {
 		r.report.Cause, r.report.Redacted = err.Error(), fault.Redacted(err)
 	}
 	if t.producer != nil {
-		for _, progress := range t.committed {
-			r.report.Offsets = append(r.report.Offsets, progress.Offset)
+		for _, c := range t.committed {
+			r.report.Offsets = append(r.report.Offsets, c.Offset)
 		}
 		r.reportWaits()
 		t.processor.late.logIfWorse(t.log, time.Now().UnixMilli())

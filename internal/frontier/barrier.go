@@ -3,6 +3,7 @@ package frontier
 import (
 	"slices"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
@@ -10,15 +11,15 @@ import (
 // A barrier also has what a survey allowed because sources were idle. That is
 // not committed, or one table with today's timestamps would let yesterday's backlog through.
 type barrier struct {
-	Barrier
+	checkpoint.Barrier
 	// lifted is a frontier that holds for all that the task has, but only until the input's next record.
 	lifted int64
 	// open is the bound's, and sighted is by input what the task had seen an idle time before the survey.
 	open    int64
-	sighted []Sighting
+	sighted []checkpoint.Sighting
 }
 
-var noBarrier = barrier{Barrier{Unset, Unset, Unset}, Unset, Unset, nil}
+var noBarrier = barrier{checkpoint.Barrier{End: Unset, Watermark: Unset, Wall: Unset}, Unset, Unset, nil}
 
 const maxBarriers = 64
 

@@ -35,13 +35,13 @@ func (m *Merge) hasFuture() bool {
 }
 
 // excusedBy is excuses for a task that has committed its wait.
-func (c Checkpoint) excusedBy(bound Bound, now int64) bool {
-	return followsClock(bound.Open, c.Future, now) || (bound.HeldBy.Reason == Holding && c.Asked != Unset && bound.Wall >= c.Asked)
+func (p Progress) excusedBy(bound Bound, now int64) bool {
+	return followsClock(bound.Open, p.Future, now) || (bound.HeldBy.Reason == Holding && p.Asked != Unset && bound.Wall >= p.Asked)
 }
 
 // heldUp reports whether the records of one of a task's inputs wait for a result that an earlier stage holds.
 // No wall-clock job further on waits for those.
-func (b bounder) heldUp(stage topology.Stage, inputs []Checkpoint, i int) bool {
+func (b bounder) heldUp(stage topology.Stage, inputs []Progress, i int) bool {
 	for j, other := range stage.Inputs {
 		if other.Buffered() && other.Order <= stage.Inputs[i].Order && inputs[j].Need != Never {
 			if bound := b.written(other); bound.HeldBy.Reason == Holding && bound.Open < inputs[j].Need {

@@ -1,11 +1,11 @@
 package frontier
 
 import (
-	"math/rand/v2"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
@@ -21,19 +21,19 @@ const now = 1_000_000
 // A source is one of split's tasks. It has read up to a time, has lag, took its last record a while ago and may hold a result.
 type source struct{ time, lag, ago, holds int64 }
 
-func blank(stage topology.Stage) Checkpoint {
-	c := Parse(stage, []kafka.Progress{{Time: Unset}})[0]
+func blank(stage topology.Stage) Progress {
+	c := ProgressOf(stage, []checkpoint.Checkpoint{checkpoint.At(0)})[0]
 	c.Wake = Never
 	return c
 }
 
 func survey(keyedEnd int64, sources ...source) *Survey {
 	s := &Survey{At: now, App: topology.Topology{Stages: []topology.Stage{split, join}}, Ends: map[kafka.Partition]int64{{Topic: "keyed"}: keyedEnd}}
-	s.Tasks = map[string][][]Checkpoint{"join": {{blank(join)}}}
+	s.Tasks = map[string][][]Progress{"join": {{blank(join)}}}
 	for i, src := range sources {
 		c := blank(split)
 		c.Time, c.TookAt, c.Holds[0] = src.time, now-src.ago, src.holds
-		s.Tasks["split"], s.Ends[kafka.Partition{Topic: "in", Index: int32(i)}] = append(s.Tasks["split"], []Checkpoint{c}), src.lag
+		s.Tasks["split"], s.Ends[kafka.Partition{Topic: "in", Index: int32(i)}] = append(s.Tasks["split"], []Progress{c}), src.lag
 	}
 	return s
 }
@@ -45,16 +45,15 @@ func equal[T any](t *testing.T, got, want T) {
 	}
 }
 
-func TestACheckpointSurvivesItsCommit(t *testing.T) {
-	for seed := range uint64(200) {
-		random, want := rand.New(rand.NewPCG(seed, 0)), blank(split)
-		want.Offset, want.Time, want.Wake = random.Int64(), random.Int64(), random.Int64()
-		for _, f := range want.fields(split) {
-			*f.value = []int64{Unset, 0, Never, random.Int64()}[random.IntN(4)]
-		}
-		committed := want.Progress(split, map[string]int64{}).Committed()
-		equal(t, Parse(split, []kafka.Progress{committed.Progress()})[0], want)
-	}
+func TestProgressSurvivesItsCommitUntilTheStageChanges(t *testing.T) {
+	want := blank(split)
+	want.Offset, want.Time, want.Wake, want.Holds[0], want.Watermark, want.Wall = 1, 2, 3, 4, 5, 6
+	committed := []checkpoint.Checkpoint{checkpoint.Decode(want.Checkpoint(split).Encode())}
+	equal(t, ProgressOf(split, committed)[0], want)
+
+	alone := topology.Stage{Inputs: split.Inputs, Jobs: []string{"a new job"}}
+	want.Wake, want.Holds, want.Watermark = 0, []int64{}, Unset
+	equal(t, ProgressOf(alone, committed)[0], want)
 }
 
 func TestTheSlowestSourceBoundsAnInputUnlessItIsIdle(t *testing.T) {
@@ -80,7 +79,7 @@ func TestTheSlowestSourceBoundsAnInputUnlessItIsIdle(t *testing.T) {
 }
 
 func TestAFrontierCountsOnlyOnceTheSurveysEndIsRead(t *testing.T) {
-	m := NewMerge(join, 0, []Checkpoint{blank(join)})
+	m := NewMerge(join, 0, []Progress{blank(join)})
 	in := m.Inputs[0]
 	receive := func(offset, time int64) {
 		in.Offset, in.Head, in.BufferedFrom = offset+1, Never, time
@@ -96,7 +95,7 @@ func TestAFrontierCountsOnlyOnceTheSurveysEndIsRead(t *testing.T) {
 	equal(t, step(), Rest)
 
 	// The task that reads on need not be the one that made the survey.
-	m = NewMerge(join, 0, m.Checkpoints())
+	m = NewMerge(join, 0, m.Progress())
 	in = m.Inputs[0]
 	receive(1, 40)
 	equal(t, step(), Take)
@@ -105,7 +104,7 @@ func TestAFrontierCountsOnlyOnceTheSurveysEndIsRead(t *testing.T) {
 }
 
 func TestATaskTwoStridesAheadWaitsUntilTheSlowestHasMadeOne(t *testing.T) {
-	m := NewMerge(split, 0, []Checkpoint{blank(split)})
+	m := NewMerge(split, 0, []Progress{blank(split)})
 	m.StrideBytes, m.Inputs[0].Head = 100, 30
 	for _, time := range []int64{10, 20} {
 		step, _ := m.Next()

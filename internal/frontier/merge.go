@@ -12,7 +12,7 @@ const Unfetched = math.MinInt64
 // An Input is one of a task's inputs. The task keeps Offset and the fields below up to date.
 type Input struct {
 	topology.Input
-	Checkpoint
+	Progress
 	// Head is the time by which the next record is ordered: Never at the input's end, or Unfetched.
 	// Stamp is the time that it will move the input to, or Unset, and High the partition's high watermark.
 	Head, Stamp, High int64
@@ -59,11 +59,11 @@ type Merge struct {
 	surveying
 }
 
-// NewMerge returns the merge of a task that has committed the given checkpoints.
-func NewMerge(stage topology.Stage, partition int32, committed []Checkpoint) *Merge {
+// NewMerge returns the merge of a task that has committed the given progress.
+func NewMerge(stage topology.Stage, partition int32, committed []Progress) *Merge {
 	m := &Merge{Task: committed[0].Task, StrideBytes: Never, stage: stage, partition: partition, linked: stage.Linked(), surveying: notSurveyed}
 	for i, c := range committed {
-		in := &Input{Input: stage.Inputs[i], Checkpoint: c, Head: Unfetched, Stamp: Unset, High: Unset, index: i, read: c.Offset, last: Unset, heard: Unset, reached: noBarrier}
+		in := &Input{Input: stage.Inputs[i], Progress: c, Head: Unfetched, Stamp: Unset, High: Unset, index: i, read: c.Offset, last: Unset, heard: Unset, reached: noBarrier}
 		if c.Barrier.End != Unset {
 			in.barriers = []barrier{{Barrier: c.Barrier, lifted: Unset, open: Unset}}
 		}
@@ -208,14 +208,14 @@ func (m *Merge) least(inputs []int, bound func(*Input) int64) int64 {
 }
 
 // Checkpoints returns what to commit. Call Review first.
-func (m *Merge) Checkpoints() []Checkpoint {
-	checkpoints := make([]Checkpoint, len(m.Inputs))
+func (m *Merge) Progress() []Progress {
+	progress := make([]Progress, len(m.Inputs))
 	for i, in := range m.Inputs {
-		checkpoints[i] = in.Checkpoint
-		checkpoints[i].Task, checkpoints[i].Barrier = m.Task, noBarrier.Barrier
+		progress[i] = in.Progress
+		progress[i].Task, progress[i].Barrier = m.Task, noBarrier.Barrier
 		if len(in.barriers) > 0 {
-			checkpoints[i].Barrier = in.barriers[0].Barrier
+			progress[i].Barrier = in.barriers[0].Barrier
 		}
 	}
-	return checkpoints
+	return progress
 }

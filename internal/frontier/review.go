@@ -3,6 +3,7 @@ package frontier
 import (
 	"slices"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
@@ -166,15 +167,15 @@ func (m *Merge) sight(now int64) {
 	if all[1].At != Unset && all[1].At+idle <= now {
 		m.dropSightings(1)
 	}
-	n := slices.IndexFunc(all[:], func(s Sighting) bool { return s.At == Unset })
+	n := slices.IndexFunc(all[:], func(s checkpoint.Sighting) bool { return s.At == Unset })
 	if n < 0 {
-		n = maxSightings
+		n = checkpoint.MaxSightings
 	}
-	if n > 0 && !slices.ContainsFunc(m.Inputs, func(in *Input) bool { return in.seen().exceeds(in.Sightings[n-1]) }) {
+	if n > 0 && !slices.ContainsFunc(m.Inputs, func(in *Input) bool { return exceeds(in.seen(), in.Sightings[n-1]) }) {
 		return
 	}
 	// The newest is replaced while it is near the one before, which bounds both their number and any record's wait.
-	if n == maxSightings || (n > 1 && all[n-2].At != ripe && now-all[n-2].At < idle/(maxSightings-2)) {
+	if n == checkpoint.MaxSightings || (n > 1 && all[n-2].At != ripe && now-all[n-2].At < idle/(checkpoint.MaxSightings-2)) {
 		n--
 	}
 	for _, in := range m.Inputs {
@@ -183,20 +184,20 @@ func (m *Merge) sight(now int64) {
 	}
 }
 
-func (in *Input) seen() Sighting {
-	seen := Sighting{Time: max(in.Time, in.Received, in.heard), End: Unset}
+func (in *Input) seen() checkpoint.Sighting {
+	seen := checkpoint.Sighting{Time: max(in.Time, in.Received, in.heard), End: Unset}
 	if in.Order > 0 && !in.Frontier {
 		seen.Time, seen.End = max(seen.Time, in.Watermark), in.High
 	}
 	return seen
 }
 
-func (s Sighting) exceeds(other Sighting) bool { return s.Time > other.Time || s.End > other.End }
+func exceeds(s, other checkpoint.Sighting) bool { return s.Time > other.Time || s.End > other.End }
 
 // ripen returns, by input, the newest sighting that is an idle time old, or nil.
-func (m *Merge) ripen(now int64) (sighted []Sighting) {
+func (m *Merge) ripen(now int64) (sighted []checkpoint.Sighting) {
 	n := 0
-	for all := m.Inputs[0].Sightings; n < maxSightings && all[n].At != Unset && all[n].At+m.stage.Idle() <= now; {
+	for all := m.Inputs[0].Sightings; n < checkpoint.MaxSightings && all[n].At != Unset && all[n].At+m.stage.Idle() <= now; {
 		n++
 	}
 	if n == 0 {
@@ -212,8 +213,8 @@ func (m *Merge) ripen(now int64) (sighted []Sighting) {
 
 func (m *Merge) dropSightings(n int) {
 	for _, in := range m.Inputs {
-		for i := copy(in.Sightings[:], in.Sightings[n:]); i < maxSightings; i++ {
-			in.Sightings[i] = Sighting{Unset, Unset, Unset}
+		for i := copy(in.Sightings[:], in.Sightings[n:]); i < checkpoint.MaxSightings; i++ {
+			in.Sightings[i] = checkpoint.Sighting{At: Unset, Time: Unset, End: Unset}
 		}
 	}
 }

@@ -3,6 +3,7 @@ package frontier
 import (
 	"slices"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
@@ -41,7 +42,7 @@ func (l latest) besides(partition int32) int64 {
 }
 
 // follow moves the inputs of a job on to the siblings' time, if that is as far as it needs. Sighted is by input, or nil.
-func (m *Merge) follow(s *Survey, job Need, sighted []Sighting) {
+func (m *Merge) follow(s *Survey, job Need, sighted []checkpoint.Sighting) {
 	heard, ripened := int64(Unset), int64(Unset)
 	for _, i := range job.Inputs {
 		heard = max(heard, s.latest(m.stage, i).besides(m.partition))
@@ -57,7 +58,7 @@ func (m *Merge) follow(s *Survey, job Need, sighted []Sighting) {
 		in.heard = max(in.heard, heard)
 		// An input from outside that is not idle speaks for itself.
 		limit := ripened
-		if id := (topology.TaskID{Partition: m.partition}); !in.Frontier && (in.took || in.TookAt+m.stage.Idle() > s.At || !s.caughtUp(id, in.Input, in.Checkpoint)) {
+		if id := (topology.TaskID{Partition: m.partition}); !in.Frontier && (in.took || in.TookAt+m.stage.Idle() > s.At || !s.caughtUp(id, in.Input, in.Progress)) {
 			limit = min(limit, in.Time)
 		}
 		in.Followed = max(in.Followed, min(heard, limit))
@@ -86,7 +87,7 @@ func (w *Wait) forSiblings(s *Survey, id topology.TaskID, stage topology.Stage, 
 				at, ready = max(at, other.TookAt+stage.Idle()), ready && s.caughtUp(id, stage.Inputs[j], other)
 			}
 		}
-		if sighting := slices.IndexFunc(c.Sightings[:], func(s Sighting) bool { return s.Time >= c.NeedSiblings }); sighting >= 0 {
+		if sighting := slices.IndexFunc(c.Sightings[:], func(s checkpoint.Sighting) bool { return s.Time >= c.NeedSiblings }); sighting >= 0 {
 			at = max(at, c.Sightings[sighting].At+stage.Idle())
 		}
 		if ready {

@@ -7,15 +7,15 @@ import (
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
-// A Survey is an app's checkpoints, and the ends of its inputs as they were read afterwards. It is safe for concurrent use.
+// A Survey is an app's progress, and the ends of its inputs as they were read afterwards. It is safe for concurrent use.
 //
 // That order is what makes it sound. A task's outputs are in the log before its checkpoint
-// is, so whatever lies beyond those ends was written from the checkpoints on, and they bound it.
+// is, so whatever lies beyond those ends was written from the progress on, and they bound it.
 type Survey struct {
 	// At is a time before anything was read.
 	At    int64
 	App   topology.Topology
-	Tasks map[string][][]Checkpoint // By stage, partition and input.
+	Tasks map[string][][]Progress // By stage, partition and input.
 	// Ends lacks the partitions that could not be asked.
 	Ends map[kafka.Partition]int64
 }
@@ -127,7 +127,7 @@ func (b bounder) sent(stage topology.Stage, flow int) Bound {
 }
 
 // taken bounds what a task will take from one input.
-func (b bounder) taken(id topology.TaskID, input topology.Input, c Checkpoint, heldUp bool) Bound {
+func (b bounder) taken(id topology.TaskID, input topology.Input, c Progress, heldUp bool) Bound {
 	own, waiting := c.watermark(input), Holder{id, Waiting}
 	wall := c.Wall
 	if heldUp {
@@ -155,14 +155,14 @@ func (b bounder) taken(id topology.TaskID, input topology.Input, c Checkpoint, h
 }
 
 // watermark makes do with the records' time where Kafka Streams, or an earlier release, has committed.
-func (c Checkpoint) watermark(input topology.Input) int64 {
-	if input.Frontier || c.Watermark != Unset {
-		return c.Watermark
+func (p Progress) watermark(input topology.Input) int64 {
+	if input.Frontier || p.Watermark != Unset {
+		return p.Watermark
 	}
-	return c.Time
+	return p.Time
 }
 
-func (s *Survey) caughtUp(id topology.TaskID, input topology.Input, c Checkpoint) bool {
+func (s *Survey) caughtUp(id topology.TaskID, input topology.Input, c Progress) bool {
 	end, known := s.Ends[kafka.Partition{Topic: input.Topic, Index: id.Partition}]
 	return known && max(0, c.Offset) >= end
 }

@@ -45,7 +45,7 @@ func (s *Surveyor) Since(ctx context.Context, since int64) (_ *Survey, err error
 }
 
 // survey returns nil if the partitions are not those that it knew. It asks for them
-// after the checkpoints, since a new one may hold older records than any of those.
+// after the progress, since a new one may hold older records than any of those.
 func (s *Surveyor) survey(ctx context.Context) (*Survey, error) {
 	at := time.Now().UnixMilli()
 	offsets, err := s.client.Committed(ctx, s.app.App, s.partitions)
@@ -66,7 +66,7 @@ func (s *Surveyor) survey(ctx context.Context) (*Survey, error) {
 
 // NewSurvey makes a survey of offsets that were read before the topics and the ends.
 func NewSurvey(at int64, app topology.Topology, topics kafka.Topics, offsets kafka.Offsets, ends map[kafka.Partition]int64) *Survey {
-	s := &Survey{At: at, App: app, Tasks: map[string][][]Checkpoint{}, Ends: ends}
+	s := &Survey{At: at, App: app, Tasks: map[string][][]Progress{}, Ends: ends}
 	for _, stage := range app.Stages {
 		var count int
 		for _, input := range stage.Inputs {

@@ -62,7 +62,7 @@ func (s *Survey) Waits(stage topology.Stage) map[int32]Wait {
 	return waits
 }
 
-func (w *Wait) forBound(c Checkpoint, bound Bound, idle, now int64) {
+func (w *Wait) forBound(c Progress, bound Bound, idle, now int64) {
 	switch {
 	case c.Need == Never:
 	case c.Need <= bound.Sure, c.excusedBy(bound, now):

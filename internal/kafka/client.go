@@ -39,7 +39,7 @@ func NewClient(options []kgo.Opt) (*Client, error) {
 	// back in a third of the time. Producer.Commit closes the gap that it leaves.
 	versions := kversion.Stable()
 	for key, version := range map[kmsg.Key]int16{
-		kmsg.Produce: 11, kmsg.AddPartitionsToTxn: 3, kmsg.TxnOffsetCommit: 4, kmsg.EndTxn: 4, kmsg.OffsetFetch: 9,
+		kmsg.Produce: 11, kmsg.AddPartitionsToTxn: 3, kmsg.TxnOffsetCommit: 4, kmsg.EndTxn: 4, kmsg.OffsetFetch: 7,
 	} {
 		versions.SetMaxKeyVersion(key.Int16(), version)
 	}

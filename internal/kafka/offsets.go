@@ -4,15 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/wadi-streams/wadi/internal/fault"
 )
 
 // Offset is a group's place in one partition.
 type Offset struct {
-	At       int64
-	Metadata string
+	At int64
+	// LeaderEpoch is that of the data before it, or -1.
+	LeaderEpoch int32
+	Metadata    string
 }
 
 // Offsets holds places by partition.
@@ -30,34 +35,72 @@ func (c *Client) Settled(ctx context.Context, group string, partitions []Partiti
 }
 
 func (c *Client) committed(ctx context.Context, group string, partitions []Partition, settled bool) (Offsets, error) {
+	return fetchOffsets(ctx, group, partitions, settled, func(request *kmsg.OffsetFetchRequest, check func(*kmsg.OffsetFetchResponse) error) error {
+		_, err := retry(ctx, func() (struct{}, error) {
+			response, err := request.RequestWith(ctx, c.main())
+			if err != nil {
+				return struct{}{}, err
+			}
+			return struct{}{}, check(response)
+		})
+		return err
+	})
+}
+
+// Offsets is [Client.Settled] for a producer that will build on the answer. A broker that no longer
+// coordinates the group may still give one, so the producer's first commit of offsets asks again.
+func (p *Producer) Offsets(ctx context.Context, group string, partitions []Partition) (Offsets, error) {
+	offsets, err := p.offsets(ctx, group, partitions, true)
+	if err == nil {
+		p.unproven = append(p.unproven, reading{partitions, offsets})
+	}
+	return offsets, err
+}
+
+// A reading is what a broker said of the offsets in some partitions.
+type reading struct {
+	partitions []Partition
+	offsets    Offsets
+}
+
+// prove reads the offsets again from the broker that has just taken the producer's own, which only the true coordinator can.
+func (p *Producer) prove(ctx context.Context, group string) error {
+	for _, read := range p.unproven {
+		offsets, err := p.offsets(ctx, group, read.partitions, false)
+		if err != nil {
+			return err
+		}
+		if !maps.Equal(offsets, read.offsets) {
+			return fault.Mark(fault.Outage, errors.New("they are not what was read before, so that broker was behind"))
+		}
+	}
+	p.unproven = nil
+	return nil
+}
+
+func (p *Producer) offsets(ctx context.Context, group string, partitions []Partition, settled bool) (Offsets, error) {
+	return fetchOffsets(ctx, group, partitions, settled, func(request *kmsg.OffsetFetchRequest, check func(*kmsg.OffsetFetchResponse) error) error {
+		return ask(ctx, p, role{groupCoordinator, group}, repeatable, request, check)
+	})
+}
+
+// fetchOffsets has send repeat its request until the answer is one of offsets.
+func fetchOffsets(ctx context.Context, group string, partitions []Partition, settled bool, send func(*kmsg.OffsetFetchRequest, func(*kmsg.OffsetFetchResponse) error) error) (offsets Offsets, err error) {
 	if len(partitions) == 0 {
 		return Offsets{}, nil
 	}
-	var unstable error
-	offsets, err := retry(ctx, func() (Offsets, error) {
-		request := kmsg.NewPtrOffsetFetchRequest()
-		request.Group, request.RequireStable = group, settled
-		for topic, indexes := range byTopic(partitions) {
-			request.Topics = append(request.Topics, kmsg.OffsetFetchRequestTopic{Topic: topic, Partitions: indexes})
-		}
-		response, err := request.RequestWith(ctx, c.main())
-		if err == nil {
-			err = kerr.ErrorForCode(response.ErrorCode)
-		}
-		if errors.Is(err, kerr.GroupIDNotFound) {
-			return Offsets{}, nil
-		}
-		if err != nil {
-			return nil, err
-		}
-		offsets, err := offsetsOf(response)
-		if unstable = nil; errors.Is(err, kerr.UnstableOffsetCommit) {
-			unstable = err
-		}
-		return offsets, err
+	request := kmsg.NewPtrOffsetFetchRequest()
+	request.Group, request.RequireStable = group, settled
+	for topic, indexes := range byTopic(partitions) {
+		request.Topics = append(request.Topics, kmsg.OffsetFetchRequestTopic{Topic: topic, Partitions: indexes})
+	}
+	var last error
+	err = send(request, func(response *kmsg.OffsetFetchResponse) error {
+		offsets, last = offsetsOf(response)
+		return last
 	})
-	if ctx.Err() != nil && unstable != nil {
-		err = fmt.Errorf("%w: %w", err, unstable)
+	if err != nil && ctx.Err() != nil && errors.Is(last, kerr.UnstableOffsetCommit) {
+		err = fmt.Errorf("%w: %w", err, last)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the offsets of group %q: %w", group, err)
@@ -66,6 +109,9 @@ func (c *Client) committed(ctx context.Context, group string, partitions []Parti
 }
 
 func offsetsOf(response *kmsg.OffsetFetchResponse) (Offsets, error) {
+	if err := kerr.ErrorForCode(response.ErrorCode); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return nil, err
+	}
 	offsets := Offsets{}
 	for _, topic := range response.Topics {
 		for _, p := range topic.Partitions {
@@ -75,7 +121,7 @@ func offsetsOf(response *kmsg.OffsetFetchResponse) (Offsets, error) {
 			if p.Offset < 0 || p.ErrorCode != 0 {
 				continue
 			}
-			offset := Offset{At: p.Offset}
+			offset := Offset{At: p.Offset, LeaderEpoch: p.LeaderEpoch}
 			if p.Metadata != nil {
 				offset.Metadata = *p.Metadata
 			}

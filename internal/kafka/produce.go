@@ -48,32 +48,52 @@ func Fenced(err error) bool {
 type parcel struct {
 	Partition
 	bytes     []byte
+	count     int32
 	at        int64
 	delivered bool
+	landedAt  int64
 }
 
-// produce sends the writes in rounds, as a request holds one batch a partition.
-func (p *Producer) produce(ctx context.Context, writes []Write) error {
+// produce sends the writes in rounds, as a request holds one batch a partition. It returns where they landed.
+func (p *Producer) produce(ctx context.Context, writes []Write) (map[Partition]Span, error) {
+	spans := make(map[Partition]Span, len(writes))
 	for writes = slices.Clone(writes); len(writes) > 0; {
 		var round []*parcel
 		for i, size := 0, 0; i < len(writes) && size < maxProduceBytes; i++ {
 			write := &writes[i]
 			batch, sequence := write.Batches[0], p.sequences[write.Partition]
 			sealed := batch.Seal(record.Producer{ID: p.id, Epoch: p.epoch, Sequence: sequence}, p.Compressor)
-			round = append(round, &parcel{Partition: write.Partition, bytes: sealed, at: write.At})
+			round = append(round, &parcel{Partition: write.Partition, bytes: sealed, count: batch.Count(), at: write.At})
 			size += len(sealed)
 
 			p.sequences[write.Partition] = (sequence + batch.Count()) & math.MaxInt32
 			write.Batches = write.Batches[1:]
-			if write.At != Anywhere {
-				write.At += int64(batch.Count())
-			}
 		}
 		if err := p.deliver(ctx, round); err != nil {
-			return err
+			return nil, err
+		}
+		for _, parcel := range round {
+			if err := parcel.extend(spans); err != nil {
+				return nil, fault.Mark(fault.Outage, fmt.Errorf("write to %v: %w", parcel.Partition, err))
+			}
 		}
 		writes = slices.DeleteFunc(writes, func(w Write) bool { return len(w.Batches) == 0 })
 	}
+	return spans, nil
+}
+
+// extend adds a delivered parcel to its partition's span.
+func (p *parcel) extend(spans map[Partition]Span) error {
+	span, begun := spans[p.Partition]
+	switch {
+	case p.at != Anywhere && p.landedAt < p.at:
+		return fmt.Errorf("the log ends at offset %d, but had reached %d, so it has lost records", p.landedAt, p.at)
+	case p.at != Anywhere && begun && p.landedAt != span.End:
+		return fmt.Errorf("something else wrote offsets %d to %d, in the middle of the task's records", span.End, p.landedAt-1)
+	case !begun:
+		span.Start = p.landedAt
+	}
+	spans[p.Partition] = Span{span.Start, p.landedAt + int64(p.count)}
 	return nil
 }
 
@@ -128,13 +148,12 @@ func (p *Producer) send(ctx context.Context, leader int32, parcels []*parcel) er
 	for _, parcel := range parcels {
 		answer, answered := answers[parcel.Partition]
 		err := kerr.ErrorForCode(answer.ErrorCode)
-		switch p.note(answered, err); {
-		case !answered:
+		p.note(answered, err)
+		if !answered {
 			err = errors.New("no answer")
-		case err == nil && parcel.at != Anywhere && answer.BaseOffset != parcel.at:
-			err = fault.Mark(fault.Outage, fmt.Errorf("its end is %d, not %d as the task had read", answer.BaseOffset, parcel.at))
 		}
-		if parcel.delivered = err == nil; err != nil && (failure == nil || passing(failure)) {
+		parcel.delivered, parcel.landedAt = err == nil, answer.BaseOffset
+		if err != nil && (failure == nil || passing(failure)) {
 			failure = fmt.Errorf("write to %v: %w", parcel.Partition, err)
 		}
 	}

@@ -33,6 +33,7 @@ type Producer struct {
 	sequences    map[Partition]int32
 	coordinators map[role]*kgo.Broker
 	spent        error
+	unproven     []reading
 	// astray means that a request went unanswered, and may yet arrive.
 	astray atomic.Bool
 }
@@ -61,13 +62,18 @@ type Transaction struct {
 	Writes  []Write
 	Group   string
 	Offsets Offsets
+	// Landed, if set, is told where the records are, and returns the offsets.
+	Landed func(context.Context, map[Partition]Span) (Offsets, error)
 }
+
+// A Span is the offsets from Start up to End.
+type Span struct{ Start, End int64 }
 
 // A Write is one partition's part of a transaction. It has at least one batch.
 type Write struct {
 	Partition
 	Batches []record.Batch
-	// At is the offset where the first record must land, or Anywhere.
+	// At is Anywhere, or an offset that the log is known to reach. The records must then land together, and no earlier.
 	At int64
 }
 
@@ -99,12 +105,20 @@ func (p *Producer) commit(ctx context.Context, t Transaction) error {
 		if err := p.addPartitions(ctx, t.Writes); err != nil {
 			return fmt.Errorf("begin a transaction: %w", err)
 		}
-		if err := p.produce(ctx, t.Writes); err != nil {
-			return err
-		}
+	}
+	spans, err := p.produce(ctx, t.Writes)
+	if err == nil && t.Landed != nil {
+		t.Offsets, err = t.Landed(ctx, spans)
+	}
+	if err != nil {
+		return err
 	}
 	if len(t.Offsets) > 0 {
-		if err := p.sendOffsets(ctx, t.Group, t.Offsets); err != nil {
+		err := p.sendOffsets(ctx, t.Group, t.Offsets)
+		if err == nil {
+			err = p.prove(ctx, t.Group)
+		}
+		if err != nil {
 			return fmt.Errorf("commit the offsets of group %q: %w", t.Group, err)
 		}
 	}
@@ -162,7 +176,7 @@ func (p *Producer) sendOffsets(ctx context.Context, group string, offsets Offset
 		for _, index := range indexes {
 			offset := offsets[Partition{name, index}]
 			topic.Partitions = append(topic.Partitions, kmsg.TxnOffsetCommitRequestTopicPartition{
-				Partition: index, Offset: offset.At, LeaderEpoch: -1, Metadata: &offset.Metadata,
+				Partition: index, Offset: offset.At, LeaderEpoch: offset.LeaderEpoch, Metadata: &offset.Metadata,
 			})
 		}
 		request.Topics = append(request.Topics, topic)

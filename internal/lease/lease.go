@@ -19,13 +19,6 @@ const MaxTasks = 64
 // MaxSteps is how many steps a task takes in a lease that sets its Step. If it survives them, the death was not near.
 const MaxSteps = 64
 
-// AttemptMark starts the name of the offset metadata entry that counts the leases that
-// entered the record at that offset, or a job, and never left it.
-const AttemptMark = "wadi.attempts"
-
-// SlotMark names the offset metadata entry that says which slot a task ran in.
-const SlotMark = "wadi.slot"
-
 // Request is an invocation's payload. One that has no lease asks the function to describe itself.
 type Request struct {
 	Version int    `json:"wadi"`
@@ -45,7 +38,7 @@ type Lease struct {
 	ID string `json:"id"`
 	// Fingerprint is the topology that the coordinator knows.
 	Fingerprint string `json:"fingerprint"`
-	// Slot numbers the slot within its tasks' family. They commit it as SlotMark, for the next coordinator.
+	// Slot numbers the slot within its tasks' family. They commit it, for the next coordinator.
 	Slot int64 `json:"slot,omitempty"`
 	// For is the longest the lease may take records.
 	For time.Duration `json:"forNs"`

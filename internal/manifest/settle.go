@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/topology"
@@ -120,7 +121,7 @@ func (t *Topic) apply(ctx context.Context, edit *Edit, plan Plan) error {
 			return err
 		}
 		for partition, offset := range found {
-			offsets[partition] = kafka.Progress{Offset: offset, Time: -1}.Committed()
+			offsets[partition] = checkpoint.At(offset).Encode()
 		}
 	}
 	return edit.Write(ctx, plan.Next, offsets)

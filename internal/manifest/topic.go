@@ -132,6 +132,11 @@ func (t *Topic) Edit(ctx context.Context) (*Edit, error) {
 	return &Edit{current, t, producer}, err
 }
 
+// Offsets reads the group's offsets once they are settled. A Write of offsets fails if the answer was out of date.
+func (e *Edit) Offsets(ctx context.Context, group string, partitions []kafka.Partition) (kafka.Offsets, error) {
+	return e.producer.Offsets(ctx, group, partitions)
+}
+
 // Write commits the manifest together with some offsets of the app's group.
 // If the manifest lists unfenced tasks, it then fences them and says so.
 func (e *Edit) Write(ctx context.Context, next Manifest, offsets kafka.Offsets) error {

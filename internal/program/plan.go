@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
@@ -214,6 +215,8 @@ const (
 	// maxMarkBytes is what a broker's 4,096 characters of offset metadata hold.
 	// A task's own marks take some, and more if time passes through its stage.
 	maxMarkBytes, ownMarkBytes, linkedMarkBytes, flowMarkBytes = 4096 / 4 * 3, 512, 704, 32
+	// ownMarkBytes has room for the changelogs of this many stores.
+	storesInOwnMarks = 3
 )
 
 // conclude describes what a stage passes on, and checks that its tasks can commit it all.
@@ -232,6 +235,7 @@ func (p *plan) conclude(b *Builder) {
 	for _, clock := range b.Code.Clocks {
 		size += 4 + len(clock.Mark) + 8
 	}
+	room -= checkpoint.ChangelogBytes * max(0, len(b.Code.Stores)-storesInOwnMarks)
 	if b.Described.Linked() {
 		room -= linkedMarkBytes + flowMarkBytes*len(b.Described.Flows)
 	}

@@ -90,6 +90,11 @@ func (r *Reader) Position() int64 { return r.position }
 // Producer returns the id of the producer of the record that Next read last, or -1.
 func (r *Reader) Producer() int64 { return r.batch.ProducerID }
 
+// LeaderEpoch returns that of the last batch that Next has entered, if there is one.
+func (r *Reader) LeaderEpoch() (epoch int32, known bool) {
+	return r.batch.PartitionLeaderEpoch, r.batch.Length > 0
+}
+
 // SawGap reports whether an offset was missing, as compaction leaves them.
 func (r *Reader) SawGap() bool { return r.gap }
 

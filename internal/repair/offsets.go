@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/control"
-	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/topology"
@@ -32,7 +32,6 @@ func (s Skip) plan(f facts) (Plan, error) {
 	topic := s.Partition.Topic
 	input, stage, read := f.manifest.Input(topic)
 	at, committed := f.offsets[s.Partition]
-	buffered, stuck := at.Progress().Marks[frontier.StuckMark]
 	switch {
 	case !read:
 		return Plan{}, noInput(f.manifest, topic)
@@ -42,7 +41,7 @@ func (s Skip) plan(f facts) (Plan, error) {
 		return Plan{}, fmt.Errorf("stage %q reads partitions 0 to %d of %q, so not %d", stage.Name, stage.Partitions-1, topic, s.Partition.Index)
 	case f.topics[topic].ID != input.ID || !committed || at.At < f.starts[s.Partition] || at.At > f.ends[s.Partition]:
 		return Plan{}, fmt.Errorf("the task has lost its place in %v, so it stands at no record: see `wadi accept-loss --topic %s --dry-run`", s.Partition, topic)
-	case s.Offset < at.At && stuck && buffered == s.Offset:
+	case s.Offset < at.At && s.Offset >= 0 && checkpoint.Decode(at).Stuck == s.Offset:
 		return s.planBuffered(f), nil
 	case s.Offset < at.At:
 		return Plan{}, fmt.Errorf("the task is already past offset %d of %v: it stands at %d", s.Offset, s.Partition, at.At)
@@ -54,17 +53,16 @@ func (s Skip) plan(f facts) (Plan, error) {
 	p := newPlan(f)
 	p.step("skip offset %d of %v: time %s, key %s, value %s, %d headers",
 		s.Offset, s.Partition, formatTime(time.UnixMilli(f.next.time)), size(f.next.keyBytes), size(f.next.valueBytes), f.next.headers)
-	p.move(s.Partition, s.Offset+1, at.Progress())
+	p.move(s.Partition, s.Offset+1, checkpoint.Decode(at))
 	return p, nil
 }
 
 // planBuffered has the task drop a record that has left its topic for the task's buffer.
 func (s Skip) planBuffered(f facts) Plan {
-	p, progress := newPlan(f), f.offsets[s.Partition].Progress()
+	p, c := newPlan(f), checkpoint.Decode(f.offsets[s.Partition])
 	p.step("skip offset %d of %v, which is first in the task's buffer", s.Offset, s.Partition)
-	delete(progress.Marks, frontier.StuckMark)
-	progress.Marks[frontier.SkipMark] = s.Offset
-	p.move(s.Partition, progress.Offset, progress)
+	c.Stuck, c.Skip = checkpoint.Unset, s.Offset
+	p.move(s.Partition, c.Offset, c)
 	return p
 }
 
@@ -110,10 +108,10 @@ func (a AcceptLoss) plan(f facts) (Plan, error) {
 			p.move(partition, f.targets[partition], f.clocksOf(partition.Index))
 		case at.At < start:
 			p.step("give up %d deleted offsets of %v (%d to %d)", start-at.At, partition, at.At, start-1)
-			p.move(partition, start, at.Progress())
+			p.move(partition, start, checkpoint.Decode(at))
 		case at.At > end:
 			p.step("move the offset of %v back from %d to the truncated log's end, %d", partition, at.At, end)
-			p.move(partition, end, at.Progress())
+			p.move(partition, end, checkpoint.Decode(at))
 		}
 	}
 	return p, nil

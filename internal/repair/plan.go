@@ -4,12 +4,10 @@ package repair
 
 import (
 	"fmt"
-	"maps"
-	"strings"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/kafka"
-	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
@@ -46,7 +44,7 @@ type facts struct {
 	// next is the record at which the needed task stands, or nil.
 	next *outline
 	// clocks is by partition.
-	clocks map[int32]kafka.Progress
+	clocks map[int32]checkpoint.Checkpoint
 }
 
 // An outline is a record without its payload. A size of -1 is null.
@@ -92,14 +90,10 @@ func (p *Plan) note(format string, args ...any) {
 }
 
 // move sets an offset, with the stream time and the clocks that stand beside it.
-func (p *Plan) move(partition kafka.Partition, offset int64, beside kafka.Progress) {
-	beside.Offset, beside.Marks = offset, maps.Clone(beside.Marks)
-	maps.DeleteFunc(beside.Marks, func(name string, _ int64) bool { return strings.HasPrefix(name, lease.AttemptMark) })
-	p.offsets[partition] = beside.Committed()
+func (p *Plan) move(partition kafka.Partition, offset int64, beside checkpoint.Checkpoint) {
+	beside.Offset, beside.LeaderEpoch, beside.Attempt = offset, checkpoint.Unset, checkpoint.Attempt{}
+	p.offsets[partition] = beside.Encode()
 }
-
-// noTime is the progress of an input from which nothing has been taken.
-var noTime = kafka.Progress{Time: -1}
 
 // keptDropped is more changelogs than are ever being deleted at once.
 const keptDropped = 256

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
 )
@@ -19,7 +20,9 @@ func topicOf(name string, id byte, partitions int) kafka.Topic {
 
 // healthy is an app with two stores that stands at offset 10 of both partitions, and once read another topic.
 func healthy() facts {
-	at := kafka.Progress{Offset: 10, Time: 99, Marks: map[string]int64{"wadi.attempts": 3}}.Committed()
+	tried := checkpoint.Decode(place(10, 99))
+	tried.LeaderEpoch, tried.Attempt = 2, checkpoint.Attempt{Work: 1, Times: 3}
+	at := tried.Encode()
 	return facts{
 		app: "app",
 		manifest: manifest.Manifest{
@@ -58,7 +61,9 @@ func planned(t *testing.T, remedy Remedy, f facts) Plan {
 }
 
 func place(offset, streamTime int64) kafka.Offset {
-	return kafka.Progress{Offset: offset, Time: streamTime}.Committed()
+	c := checkpoint.At(offset)
+	c.Time = streamTime
+	return c.Encode()
 }
 
 func TestRemediesThatDoNotApplySayWhy(t *testing.T) {
@@ -107,7 +112,7 @@ func TestAcceptLossMendsAnInputRecreatedWhileItRested(t *testing.T) {
 	f := healthy()
 	f.topics["old"] = topicOf("old", 9, 1)
 	plan := planned(t, AcceptLoss{Topic: "old"}, f)
-	equal(t, plan.offsets, kafka.Offsets{old0: place(0, noTime.Time)})
+	equal(t, plan.offsets, kafka.Offsets{old0: place(0, checkpoint.Unset)})
 	equal(t, plan.next.Resting[0].ID, kafka.TopicID{9})
 }
 
@@ -129,7 +134,7 @@ func TestResetRereadsAnIntermediateTopicOnlyWhenAsked(t *testing.T) {
 		f.manifest.Intermediate = []string{"in"}
 		plan, err := reset.plan(f)
 		equal(t, err, nil)
-		equal(t, plan.offsets, kafka.Offsets{in0: place(offset, noTime.Time), in1: place(offset, noTime.Time)})
+		equal(t, plan.offsets, kafka.Offsets{in0: place(offset, checkpoint.Unset), in1: place(offset, checkpoint.Unset)})
 		equal(t, len(plan.doomed), 2)
 	}
 }

@@ -110,7 +110,7 @@ func (r *Repairer) asTask(ctx context.Context, remedy Remedy, task topology.Task
 	if *remedy.needs(current).only != task || len(current.Unfenced) > 0 {
 		return Plan{}, errors.New("a deploy is under way: run this again")
 	}
-	plan, err := r.plan(ctx, remedy, current, r.client.Settled)
+	plan, err := r.plan(ctx, remedy, current, producer.Offsets)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -135,7 +135,7 @@ func (r *Repairer) underHold(ctx context.Context, remedy Remedy) (Plan, error) {
 		return Plan{}, err
 	}
 	r.Doing("waiting for open transactions, and planning again")
-	plan, err := r.plan(ctx, remedy, edit.Current, r.client.Settled)
+	plan, err := r.plan(ctx, remedy, edit.Current, edit.Offsets)
 	if err != nil {
 		return Plan{}, err
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/manifest"
 )
@@ -105,7 +106,7 @@ func (r Reset) rewind(p *Plan, f facts, was manifest.Position) error {
 			from = fmt.Sprint(at.At)
 		}
 		p.step("move the offset of %v from %s to %d", partition, from, targets[partition])
-		p.move(partition, targets[partition], noTime)
+		p.move(partition, targets[partition], checkpoint.At(0))
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
-// readOffsets is [kafka.Client.Committed], or [kafka.Client.Settled] once the tasks are fenced.
+// readOffsets is [kafka.Client.Committed], or [kafka.Producer.Offsets] once the tasks are fenced.
 type readOffsets func(context.Context, string, []kafka.Partition) (kafka.Offsets, error)
 
 func (r *Repairer) survey(ctx context.Context, m manifest.Manifest, n needs, read readOffsets) (f facts, err error) {

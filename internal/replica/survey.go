@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lookup"
@@ -120,10 +121,7 @@ func (s subject) survey(ctx context.Context, shared *tasks.Shared, partitions []
 	for i, changelog := range changelogs {
 		parts[i] = part{changelog.Index, stable[changelog], asOf, stable[changelog] < high[changelog], math.MinInt64}
 		if s.declared.Horizon != nil {
-			var committed []kafka.Progress
-			for _, input := range s.stage.InputsOf(changelog.Index) {
-				committed = append(committed, offsets[input].Progress())
-			}
+			committed := checkpoint.OfTask(offsets, s.stage.InputsOf(changelog.Index))
 			parts[i].horizon = tasks.Horizon(shared.Program, s.stage.Name, s.declared, committed)
 		}
 	}

@@ -2,11 +2,11 @@ package status
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
@@ -87,10 +87,8 @@ func (f facts) measure(task *Task, stage manifest.Stage, view App) {
 		task.Rate = float64(max(0, position-earlier)) / max(1, f.now.Sub(view.Earlier.At).Seconds())
 	}
 	if described, _ := view.Topology.Stage(task.Stage); len(described.Jobs) > 0 {
-		if millis, marked := f.offsets[stage.InputsOf(task.Partition)[0]].Progress().Marks[described.WakeMark()]; marked {
-			if task.WakeAt = time.UnixMilli(millis); millis == math.MaxInt64 {
-				task.WakeAt = time.Time{}
-			}
+		if wake := frontier.Committed(described, task.Partition, f.offsets)[0].Wake; wake > 0 && wake != frontier.Never {
+			task.WakeAt = time.UnixMilli(wake)
 		}
 	}
 }

@@ -40,7 +40,7 @@ func (f facts) explainTime(app App) {
 	}
 }
 
-func (t *Task) measureTime(stage topology.Stage, inputs []frontier.Checkpoint, bounds []frontier.Bound, now time.Time) {
+func (t *Task) measureTime(stage topology.Stage, inputs []frontier.Progress, bounds []frontier.Bound, now time.Time) {
 	at, limit := int64(frontier.Unset), frontier.Bound{Open: frontier.Never}
 	for i, c := range inputs {
 		at = max(at, c.Time)
@@ -58,9 +58,9 @@ func (t *Task) measureTime(stage topology.Stage, inputs []frontier.Checkpoint, b
 }
 
 // await says that a task waits, unless it has something worse to tell or other input to get on with.
-func (t *Task) await(wait frontier.Wait, holder *Task, inputs []frontier.Checkpoint) {
+func (t *Task) await(wait frontier.Wait, holder *Task, inputs []frontier.Progress) {
 	t.HeldBy = &holder.TaskID
-	paused := slices.ContainsFunc(inputs, func(c frontier.Checkpoint) bool { return c.Paused != 0 })
+	paused := slices.ContainsFunc(inputs, func(c frontier.Progress) bool { return c.Paused != 0 })
 	switch {
 	case t.Phase == Idle, t.Phase == Queued && paused:
 		t.become(Waiting, "")

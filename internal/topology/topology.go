@@ -3,6 +3,7 @@ package topology
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
@@ -177,9 +178,9 @@ func (t Topology) IsRepartition(topic string) bool {
 // UsersTopics returns the topics that Wadi never creates, sorted.
 func (t Topology) UsersTopics() []string { return slices.DeleteFunc(t.Topics(), t.IsRepartition) }
 
-// WakeMark returns the name under which a task's next wake-up is committed, or "" if it needs none.
+// JobsHash is committed with a task's next wake-up, and is 0 if it needs none.
 // It changes with the jobs and with how time passes, so that nothing new is slept through.
-func (s Stage) WakeMark() string {
+func (s Stage) JobsHash() uint32 {
 	parts := slices.Clone(s.Jobs)
 	for _, flow := range s.Flows {
 		if flow.Holds {
@@ -192,10 +193,10 @@ func (s Stage) WakeMark() string {
 		}
 	}
 	if len(parts) == 0 {
-		return ""
+		return 0
 	}
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\n")))
-	return "wadi.wake." + hex.EncodeToString(sum[:4])
+	return binary.BigEndian.Uint32(sum[:])
 }
 
 // Fingerprint changes when the topology does. It leaves out start positions,

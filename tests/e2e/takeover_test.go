@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/wadi-streams/wadi"
-	"github.com/wadi-streams/wadi/internal/kafka"
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/local"
 	"github.com/wadi-streams/wadi/streams"
 )
@@ -31,8 +31,10 @@ func TestATakeoverGivesOutJustTheClosedWindowsThatWereStillOwed(t *testing.T) {
 		key := append(binary.BigEndian.AppendUint64([]byte("a"), n*1000), 0, 0, 0, 0)
 		check(t, producer.ProduceSync(t.Context(), &kgo.Record{Topic: w.changelog(), Key: key, Value: binary.BigEndian.AppendUint64(nil, n)}).FirstErr())
 	}
+	theirs := checkpoint.At(0)
+	theirs.Time, theirs.Clocks = 4500, map[string]int64{"counts": 2000}
 	var offsets kadm.Offsets
-	offsets.Add(kadm.Offset{Topic: w.in.Name(), LeaderEpoch: -1, Metadata: kafka.Progress{Time: 4500, Marks: map[string]int64{"counts": 2000}}.Committed().Metadata})
+	offsets.Add(kadm.Offset{Topic: w.in.Name(), LeaderEpoch: -1, Metadata: theirs.Encode().Metadata})
 	check(t, w.admin.CommitAllOffsets(t.Context(), w.id, offsets))
 
 	local.SendRecords(w, w.in, wadi.Record[string, string]{Key: "a", Time: time.UnixMilli(3500)}, wadi.Record[string, string]{Key: "a", Time: time.UnixMilli(4600)},

@@ -1,0 +1,107 @@
+package tasks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/wadi-streams/wadi/internal/async"
+	"github.com/wadi-streams/wadi/internal/checkpoint"
+	"github.com/wadi-streams/wadi/internal/fault"
+	"github.com/wadi-streams/wadi/internal/kafka"
+	"github.com/wadi-streams/wadi/state"
+)
+
+// shortLogPatience is how long a changelog may seem shorter than was committed before that is put down to the log, and not to a broker that is behind.
+const shortLogPatience = 2 * time.Second
+
+// hydrateToProof brings the stores to their changelogs' ends, and believes only what agrees with the checkpoints.
+func (r *run) hydrateToProof(ctx context.Context) error {
+	r.proof, r.markers = nil, newMarkers()
+	if len(r.state.Stores) == 0 {
+		return nil
+	}
+	committed := checkpoint.ChangelogsOf(r.committed)
+	ends := func(ctx context.Context, changelogs ...kafka.Partition) (map[kafka.Partition]int64, error) {
+		return r.provenEnds(ctx, changelogs, committed)
+	}
+	if err := r.hydrate(ctx, ends, state.Target{Final: true, Proof: committed}); err != nil {
+		return err
+	}
+	return r.adopt(ctx, committed)
+}
+
+// provenEnds reads the changelogs' ends, and looks for their leaders again while one is short of what was committed.
+func (r *run) provenEnds(ctx context.Context, changelogs []kafka.Partition, proof checkpoint.Changelogs) (map[kafka.Partition]int64, error) {
+	for began := time.Now(); ; {
+		ends, err := r.shared.Kafka.Ends(ctx, changelogs...)
+		if err != nil {
+			return nil, err
+		}
+		short, reached := -1, int64(0)
+		for i, store := range r.stage.Stores {
+			if span, _ := proof.Of(store.ID); ends[changelogs[i]] < span.End {
+				short, reached = i, span.End
+			}
+		}
+		if short < 0 {
+			return ends, nil
+		}
+		changelog, store, waited := changelogs[short], r.stage.Stores[short].Name, time.Since(began)
+		if waited > shortLogPatience {
+			return nil, fault.Haltf("changelog %v ends at offset %d, but the task committed records up to %d, so store %q has lost writes, as after an unclean leader election: run `wadi reset` to rebuild it from the input, or `wadi drop store %s` to go on with it empty",
+				changelog, ends[changelog], reached-1, store, store)
+		}
+		async.Sleep(ctx, time.Millisecond+waited/4)
+		if _, err := r.shared.Kafka.Topics(ctx, changelog.Topic); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// adopt sets the task's proof. A changelog that the checkpoints do not know is taken as it stands.
+func (r *run) adopt(ctx context.Context, committed checkpoint.Changelogs) error {
+	changelogs := r.stage.ChangelogsOf(r.id.Partition)
+	var unknown []kafka.Partition
+	for i, store := range r.stage.Stores {
+		if _, known := committed.Of(store.ID); !known && r.state.Stores[i].Offset() > 0 {
+			unknown = append(unknown, changelogs[i])
+		}
+	}
+	starts, err := r.shared.Kafka.Starts(ctx, unknown...)
+	for i, store := range r.stage.Stores {
+		span, known := committed.Of(store.ID)
+		if !known {
+			span = kafka.Span{Start: starts[changelogs[i]], End: r.state.Stores[i].Offset()}
+		}
+		r.proof = r.proof.With(store.ID, span)
+	}
+	return err
+}
+
+// proven returns a batch's checkpoints, with the changelogs' ends once it has landed.
+func (r *run) proven(batch *sealedBatch) []checkpoint.Checkpoint {
+	proof, checkpoints := batch.checkpoints[0].Changelogs, slices.Clone(batch.checkpoints)
+	for i, changelog := range r.stage.ChangelogsOf(r.id.Partition) {
+		if landed, written := batch.landed[changelog]; written {
+			before, _ := proof.Of(r.stage.Stores[i].ID)
+			proof = proof.With(r.stage.Stores[i].ID, kafka.Span{Start: before.Start, End: landed.End})
+		}
+	}
+	for i := range checkpoints {
+		checkpoints[i].Changelogs = proof
+	}
+	return checkpoints
+}
+
+func explainLostHead(err error, s *state.State, changelogs []kafka.Partition) error {
+	head, lost := errors.AsType[*state.LostHead](err)
+	if !lost {
+		return err
+	}
+	changelog, store := changelogs[head.Store], s.Stores[head.Store].Name
+	what := fmt.Sprintf("offsets %d to %d of changelog %v were deleted, and no snapshot has what they held of store %q", head.Lost.Start, head.Lost.End-1, changelog, store)
+	return fault.Haltf("%s: run `wadi reset` to rebuild it from the input, or `wadi accept-loss --topic %s` to go on with what is left", what, changelog.Topic)
+}
