@@ -12,7 +12,7 @@ import (
 // repairCommands returns the remedies that halts name.
 func repairCommands() []*cobra.Command {
 	return []*cobra.Command{
-		skipCommand(), acceptLossCommand(), resetCommand(),
+		skipCommand(), acceptLossCommand(), endTransactionCommand(), resetCommand(),
 		family("drop", "Delete state that is no longer wanted", dropStoreCommand()),
 		family("adopt", "Say what a renamed store, stage or deployment succeeds", adoptCommands()...),
 	}
@@ -30,23 +30,26 @@ func family(name, short string, members ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
-func skipCommand() *cobra.Command {
-	var skip repair.Skip
+func endTransactionCommand() *cobra.Command {
+	var end repair.EndTransaction
 	cmd := &cobra.Command{
-		Use: "skip --topic TOPIC --partition N --offset N", Short: "Pass over the record at which a task has halted", Args: cobra.NoArgs,
-		Example: "  wadi skip --topic payments --partition 3 --offset 1042 --aws spending",
+		Use: "end-transaction NAME (--commit | --abort)", Short: "Say how a transaction ended, whose markers Kafka has lost", Args: cobra.ExactArgs(1),
+		Example: "  wadi end-transaction watch/3@5f1c09ab --commit --aws spending",
 	}
-	topicFlag(cmd, &skip.Partition.Topic)
-	cmd.Flags().Int32Var(&skip.Partition.Index, "partition", 0, "the record's partition")
-	cmd.Flags().Int64Var(&skip.Offset, "offset", 0, "the record's offset, at which the task must stand")
-	require(cmd, "partition", "offset")
-	return mending(cmd, func([]string) repair.Order { return repair.Order{Skip: &skip} })
+	cmd.Flags().BoolVar(&end.Commit, "commit", false, "it was committed: let readers see its records")
+	cmd.Flags().Bool("abort", false, "it was aborted: hide its records")
+	cmd.MarkFlagsOneRequired("commit", "abort")
+	cmd.MarkFlagsMutuallyExclusive("commit", "abort")
+	return mending(cmd, func(args []string) repair.Order {
+		end.Name = strings.TrimSpace(args[0])
+		return repair.Order{EndTransaction: &end}
+	})
 }
 
 func acceptLossCommand() *cobra.Command {
 	var accept repair.AcceptLoss
 	cmd := &cobra.Command{
-		Use: "accept-loss --topic TOPIC", Short: "Keep the state and go on, after an input's records or offsets were lost", Args: cobra.NoArgs,
+		Use: "accept-loss --topic TOPIC", Short: "Keep the state and go on, after records or offsets were lost", Args: cobra.NoArgs,
 		Example: `  wadi accept-loss --topic payments --dry-run --aws spending
   wadi accept-loss --topic payments --to-time 2026-03-01 --aws spending`,
 	}

@@ -40,6 +40,8 @@ type Manifest struct {
 	Held string `json:"held,omitempty"`
 	// Paused holds what a person has stopped. No scope in it covers another.
 	Paused []Scope `json:"paused,omitempty"`
+	// Committed holds what people have said of transactions whose markers Kafka lost, by the names that the halts gave them.
+	Committed map[string]bool `json:"committed,omitempty"`
 }
 
 // Stage is a stage whose inputs have their start offsets.
@@ -116,7 +118,7 @@ func (m Manifest) plausible() bool {
 func (m Manifest) Clone() Manifest {
 	m.Stages, m.Resting = slices.Clone(m.Stages), slices.Clone(m.Resting)
 	m.Intermediate, m.Dropped = slices.Clone(m.Intermediate), slices.Clone(m.Dropped)
-	m.Moves, m.Unfenced = maps.Clone(m.Moves), maps.Clone(m.Unfenced)
+	m.Moves, m.Unfenced, m.Committed = maps.Clone(m.Moves), maps.Clone(m.Unfenced), maps.Clone(m.Committed)
 	for i, stage := range m.Stages {
 		m.Stages[i].Inputs, m.Stages[i].Stores = slices.Clone(stage.Inputs), slices.Clone(stage.Stores)
 	}

@@ -19,6 +19,7 @@ var (
 type Order struct {
 	Skip            *Skip            `json:"skip,omitempty"`
 	AcceptLoss      *AcceptLoss      `json:"acceptLoss,omitempty"`
+	EndTransaction  *EndTransaction  `json:"endTransaction,omitempty"`
 	Reset           *Reset           `json:"reset,omitempty"`
 	DropStore       *DropStore       `json:"dropStore,omitempty"`
 	AdoptStore      *AdoptStore      `json:"adoptStore,omitempty"`
@@ -33,6 +34,8 @@ func (o Order) Remedy() (Remedy, error) {
 		return o.Skip, nil
 	case o.AcceptLoss != nil:
 		return o.AcceptLoss, nil
+	case o.EndTransaction != nil:
+		return o.EndTransaction, nil
 	case o.Reset != nil:
 		return o.Reset, nil
 	case o.DropStore != nil:

@@ -1,0 +1,53 @@
+package repair
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/wadi-streams/wadi/internal/control"
+	"github.com/wadi-streams/wadi/internal/manifest"
+	"github.com/wadi-streams/wadi/internal/topology"
+)
+
+// EndTransaction records how a hanging transaction was decided. Its task, which
+// alone may write to all its topics, ends it when it next finds the same one.
+type EndTransaction struct {
+	manifestOnly
+	// Name is the task, an at sign, and a hash of where the transaction is open.
+	Name   string
+	Commit bool
+}
+
+func (e EndTransaction) verb() string {
+	if e.Commit {
+		return "commit"
+	}
+	return "abort"
+}
+
+func (e EndTransaction) String() string { return "wadi end-transaction " + e.Name + " --" + e.verb() }
+
+var transactionName = regexp.MustCompile(`^(.+)@[0-9a-f]{8}$`)
+
+func (e EndTransaction) plan(f facts) (Plan, error) {
+	parts := transactionName.FindStringSubmatch(e.Name)
+	if parts == nil {
+		return Plan{}, control.Invalid.Errorf("%q is not a transaction's name: copy it from the halt that `wadi status` shows", e.Name)
+	}
+	task := parts[1]
+	if !slices.ContainsFunc(f.manifest.Tasks(manifest.WholeApp), func(id topology.TaskID) bool { return id.String() == task }) {
+		return Plan{}, control.NotFound.Errorf("the app has no task %s: copy the transaction's name from the halt that `wadi status` shows", task)
+	}
+	p := newPlan(f)
+	p.step("have task %s %s transaction %s, if that is still open", task, e.verb(), e.Name)
+	p.note("If it was in truth decided the other way, its records are lost or come twice. That cannot be undone.")
+	// A task has one at most.
+	maps.DeleteFunc(p.next.Committed, func(name string, _ bool) bool { return strings.HasPrefix(name, task+"@") })
+	if p.next.Committed == nil {
+		p.next.Committed = map[string]bool{}
+	}
+	p.next.Committed[e.Name] = e.Commit
+	return p, nil
+}
