@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -14,7 +15,7 @@ func repairCommands() []*cobra.Command {
 	return []*cobra.Command{
 		skipCommand(), acceptLossCommand(), endTransactionCommand(), resetCommand(),
 		family("drop", "Delete state that is no longer wanted", dropStoreCommand()),
-		family("adopt", "Say what a renamed store, stage or deployment succeeds", adoptCommands()...),
+		family("adopt", "Say what a renamed store, stage or deployment succeeds, or what a lost manifest held", adoptCommands()...),
 	}
 }
 
@@ -97,7 +98,27 @@ func adoptCommands() []*cobra.Command {
 		}, func(args []string) repair.Order {
 			return repair.Order{AdoptDeployment: &repair.AdoptDeployment{Name: args[0]}}
 		}),
+		adoptTopicsCommand(),
 	}
+}
+
+func adoptTopicsCommand() *cobra.Command {
+	var adopt repair.AdoptTopics
+	return mending(&cobra.Command{
+		Use: "topics [STORE=CHANGELOG]...", Short: "Rebuild a lost manifest from the topics and offsets that are there",
+		Example: "  wadi adopt topics totals=spending-spent-changelog --aws spending",
+		Args: func(_ *cobra.Command, args []string) error {
+			adopt.Changelogs = map[string]string{}
+			for _, arg := range args {
+				store, changelog, paired := strings.Cut(strings.TrimSpace(arg), "=")
+				if _, twice := adopt.Changelogs[store]; twice || !paired {
+					return fmt.Errorf("cannot take %q: give each store once, as STORE=CHANGELOG, or as STORE= to start it empty", arg)
+				}
+				adopt.Changelogs[store] = changelog
+			}
+			return nil
+		},
+	}, func([]string) repair.Order { return repair.Order{AdoptTopics: &adopt} })
 }
 
 func topicFlag(cmd *cobra.Command, into *string) {

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
@@ -17,43 +18,56 @@ type Config struct {
 	MaxAgeMs, MaxAheadMs int64
 	// Restamps means that the broker puts its own time in place of a record's.
 	Restamps bool
-	// Expires means that retention.ms deletes records, if Deletes is set.
-	Expires bool
 	// Tombstones is delete.retention.ms.
 	Tombstones time.Duration
 	// MinInSync is min.insync.replicas, and Unclean is unclean.leader.election.enable.
 	MinInSync int
 	Unclean   bool
+
+	values map[string]string
 }
 
 // DefaultConfig returns Kafka's defaults, with the loosest bounds on timestamps.
-func DefaultConfig() Config { return configOf(nil) }
+func DefaultConfig() Config { return ConfigOf(nil) }
 
-func configOf(values map[string]string) Config {
-	const forever = int64(1) << 60
-	number := func(name string, otherwise int64) int64 {
-		if n, err := strconv.ParseInt(values[name], 10, 64); err == nil {
-			return min(n, forever)
-		}
-		return otherwise
-	}
+// forever is beyond any limit, and can still be added to a time.
+const forever = int64(1) << 60
+
+// ConfigOf reads settings by their names in Kafka.
+func ConfigOf(values map[string]string) Config {
+	number := Config{values: values}.number
 	skew := number("message.timestamp.difference.max.ms", forever)
 	config := Config{
 		MaxBatchBytes: int(number("max.message.bytes", 1048588)),
-		Compacts:      strings.Contains(values["cleanup.policy"], "compact"),
-		Deletes:       strings.Contains(values["cleanup.policy"], "delete"),
-		Restamps:      values["message.timestamp.type"] == "LogAppendTime",
-		Expires:       number("retention.ms", -1) >= 0,
+		Compacts:      strings.Contains(values[CleanupPolicy], "compact"),
+		Deletes:       strings.Contains(values[CleanupPolicy], "delete"),
+		Restamps:      values[TimestampType] == "LogAppendTime",
 		MaxAgeMs:      min(skew, number("message.timestamp.before.max.ms", forever)),
 		MaxAheadMs:    min(skew, number("message.timestamp.after.max.ms", forever)),
 		Tombstones:    time.Duration(min(number("delete.retention.ms", 86_400_000), 1<<42)) * time.Millisecond,
-		MinInSync:     int(number("min.insync.replicas", 1)),
-		Unclean:       values["unclean.leader.election.enable"] == "true",
+		MinInSync:     int(number(minInSync, 1)),
+		Unclean:       values[UncleanElections] == "true",
+		values:        values,
 	}
 	if config.Restamps {
 		config.MaxAgeMs, config.MaxAheadMs = forever, forever
 	}
 	return config
+}
+
+func (c Config) number(name string, otherwise int64) int64 {
+	if n, err := strconv.ParseInt(c.values[name], 10, 64); err == nil {
+		return min(n, forever)
+	}
+	return otherwise
+}
+
+// Mended returns the settings as they are once a drift has been mended.
+func (c Config) Mended(d Drift) Config {
+	values := map[string]string{}
+	maps.Copy(values, c.values)
+	values[d.Setting] = d.Wants
+	return ConfigOf(values)
 }
 
 // Configs reads the settings of topics that exist.
@@ -72,7 +86,7 @@ func (c *Client) Configs(ctx context.Context, names ...string) (map[string]Confi
 			for _, setting := range topic.Configs {
 				values[setting.Key] = setting.MaybeValue()
 			}
-			configs[topic.Name] = configOf(values)
+			configs[topic.Name] = ConfigOf(values)
 		}
 		return configs, nil
 	})

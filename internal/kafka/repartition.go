@@ -9,7 +9,7 @@ import (
 
 // CreateRepartition creates a topic from which only [Client.Trim] deletes records.
 func (c *Client) CreateRepartition(ctx context.Context, name string, partitions int32) error {
-	return c.Create(ctx, name, partitions, map[string]*string{"cleanup.policy": new("delete"), "retention.ms": new("-1"), "retention.bytes": new("-1")})
+	return c.createOwn(ctx, name, partitions, map[string]*string{CleanupPolicy: new("delete"), RetentionMs: new("-1"), RetentionBytes: new("-1")})
 }
 
 // Trim deletes the records before the given offsets.

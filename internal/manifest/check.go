@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/wadi-streams/wadi/internal/fault"
@@ -32,6 +33,24 @@ func (m Manifest) Claim(app, deployment string) error {
 
 // Check reports whether the stage's recorded offsets and state still fit the cluster's topics.
 func (s Stage) Check(outputs []string, topics kafka.Topics) error {
+	shrunk := func(name string, id kafka.TopicID) error {
+		if topic, exists := topics[name]; exists && topic.ID == id && int32(len(topic.Leaders)) < s.Partitions {
+			return fault.Mark(fault.Outage, errShrunk(topic, s.Partitions))
+		}
+		return nil
+	}
+	var err error
+	for _, input := range s.Inputs {
+		err = cmp.Or(err, shrunk(input.Topic, input.ID))
+	}
+	for _, store := range s.Stores {
+		err = cmp.Or(err, shrunk(store.Changelog, store.ID))
+	}
+	return cmp.Or(err, s.fits(outputs, topics))
+}
+
+// fits is Check for an entry that is only planned, whose topics may never have had its partition count.
+func (s Stage) fits(outputs []string, topics kafka.Topics) error {
 	if err := exist(s.Name, "sends to", outputs, topics); err != nil {
 		return err
 	}

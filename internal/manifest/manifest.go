@@ -29,6 +29,8 @@ type Manifest struct {
 	Resting []Position `json:"resting,omitempty"`
 	// Intermediate names the inputs that the app also writes.
 	Intermediate []string `json:"intermediate,omitempty"`
+	// Grown holds the inputs that were seen to gain partitions, in which a key's records may lie in two.
+	Grown []Input `json:"grown,omitempty"`
 	// Moves holds, by store, a stage that may take it over although it reads other topics.
 	Moves map[string]string `json:"moves,omitempty"`
 	// Dropped holds the changelogs that were deleted last, which a slow broker may still describe.
@@ -42,6 +44,8 @@ type Manifest struct {
 	Paused []Scope `json:"paused,omitempty"`
 	// Committed holds what people have said of transactions whose markers Kafka lost, by the names that the halts gave them.
 	Committed map[string]bool `json:"committed,omitempty"`
+	// Adoption is set while a lost manifest waits to be rebuilt.
+	Adoption *Adoption `json:"adoption,omitempty"`
 }
 
 // Stage is a stage whose inputs have their start offsets.
@@ -117,7 +121,7 @@ func (m Manifest) plausible() bool {
 // Clone returns a copy that can be changed.
 func (m Manifest) Clone() Manifest {
 	m.Stages, m.Resting = slices.Clone(m.Stages), slices.Clone(m.Resting)
-	m.Intermediate, m.Dropped = slices.Clone(m.Intermediate), slices.Clone(m.Dropped)
+	m.Intermediate, m.Dropped, m.Grown = slices.Clone(m.Intermediate), slices.Clone(m.Dropped), slices.Clone(m.Grown)
 	m.Moves, m.Unfenced, m.Committed = maps.Clone(m.Moves), maps.Clone(m.Unfenced), maps.Clone(m.Committed)
 	for i, stage := range m.Stages {
 		m.Stages[i].Inputs, m.Stages[i].Stores = slices.Clone(stage.Inputs), slices.Clone(stage.Stores)
@@ -183,6 +187,9 @@ func (m Manifest) Input(topic string) (Input, Stage, bool) {
 func (m Manifest) Changelog(app, store string) string {
 	if recorded, _, found := m.Store(store); found {
 		return recorded.Changelog
+	}
+	if m.Adoption != nil && m.Adoption.Changelogs[store] != "" {
+		return m.Adoption.Changelogs[store]
 	}
 	return topology.Changelog(app, store)
 }

@@ -11,16 +11,6 @@ import (
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
-// Cluster is what planning needs to know of Kafka.
-type Cluster struct {
-	Topics kafka.Topics
-	// Offsets holds the group's offsets in the topology's inputs.
-	Offsets kafka.Offsets
-	// Configs and Written describe the changelogs that exist: their settings, and which partitions hold anything.
-	Configs map[string]kafka.Config
-	Written map[kafka.Partition]bool
-}
-
 // Plan is what brings a manifest in line with a topology.
 type Plan struct {
 	// Create holds changelogs and repartition topics to create, with their partition counts. Create them and plan again.
@@ -40,7 +30,14 @@ func Reconcile(old Manifest, t topology.Topology, deployment string, cluster Clu
 	if old.Held != "" {
 		return Plan{}, fault.Haltf("%s", old.Held)
 	}
-	if err := cmp.Or(old.Claim(t.App, deployment), orphans(old, t)); err != nil {
+	if old.Revision == 0 && cluster.Remains.Sign != "" {
+		return Plan{}, lostManifest(t, cluster)
+	}
+	if old.Adoption != nil {
+		next, err := rebuild(old, t, deployment, cluster)
+		return Plan{Next: next, Changed: true}, err
+	}
+	if err := cmp.Or(old.Claim(t.App, deployment), orphans(old, t), old.shrunk(cluster), cluster.haltFor(cluster.manifestFlaws(old, t))); err != nil {
 		return Plan{}, err
 	}
 	plan := Plan{Create: map[string]int32{}, Next: old, Start: map[kafka.Partition]int64{}, Halts: map[string]error{}}
@@ -77,10 +74,16 @@ func Reconcile(old Manifest, t topology.Topology, deployment string, cluster Clu
 
 // carryOver sets what the manifest remembers beyond its stages.
 func (m *Manifest) carryOver(old Manifest, t topology.Topology) {
-	m.Resting, m.Intermediate = nil, nil
-	for _, position := range old.Positions() {
-		if _, _, read := m.Input(position.Topic); !read {
-			m.Resting = append(m.Resting, position)
+	m.Resting, m.Intermediate, m.Grown = nil, nil, nil
+	for _, was := range old.Positions() {
+		if _, _, read := m.Input(was.Topic); !read {
+			m.Resting = append(m.Resting, was)
+		}
+	}
+	for _, now := range m.Positions() {
+		was, _ := old.Position(now.Topic)
+		if slices.Contains(old.Grown, now.Input) || (was.Input == now.Input && was.Partitions > 0 && now.Partitions > was.Partitions) {
+			m.Grown = append(m.Grown, now.Input)
 		}
 	}
 	inputs, outputs := t.Inputs(), t.Outputs()
@@ -141,28 +144,26 @@ func (p *Plan) enter(old Manifest, t topology.Topology, stage topology.Stage, cl
 		entry.Inputs = append(entry.Inputs, position.Input)
 		for _, partition := range kafka.Partitions(input.Topic, n) {
 			switch _, committed := cluster.Offsets[partition]; {
-			case !known && !committed:
+			case committed:
+			case !known:
 				start[partition] = input.Start
-			case known && partition.Index >= position.Partitions:
-				// No task has read it, so any offset there is left from an earlier topic.
+			case partition.Index >= position.Partitions:
 				start[partition] = topology.Earliest
 			}
 		}
 	}
 
-	if err := cmp.Or(exist(stage.Name, "reads", stage.Globals, cluster.Topics), keepsItsRecords(t, stage, cluster)); err != nil {
+	if err := exist(stage.Name, "reads", stage.Globals, cluster.Topics); err != nil {
 		return Stage{}, err
 	}
-	for _, name := range stage.Globals {
-		entry.Globals = append(entry.Globals, Position{Input{name, cluster.Topics[name].ID}, int32(len(cluster.Topics[name].Leaders))})
-	}
+	entry.Globals = globalsOf(stage, cluster.Topics)
 
 	var create []string
 	for _, store := range stage.Stores {
 		recorded, owner, known := old.Store(store.Name)
 		if known {
 			if entry.Partitions == n {
-				entry.Partitions = owner.Partitions // Check refuses the count if it differs.
+				entry.Partitions = owner.Partitions // fits refuses the count if it differs.
 			}
 		} else {
 			recorded = Store{Name: store.Name, Changelog: topology.Changelog(t.App, store.Name)}
@@ -177,24 +178,23 @@ func (p *Plan) enter(old Manifest, t topology.Topology, stage topology.Stage, cl
 		}
 		entry.Stores = append(entry.Stores, recorded)
 	}
-	if err := entry.Check(stage.Outputs, cluster.Topics); err != nil {
-		return Stage{}, err
-	}
-	kept := entry.Stores
-	if clocks := topology.ClocksTopic(t.App); stage.Closes {
-		if _, exists := cluster.Topics[clocks]; exists {
-			kept = append(slices.Clip(kept), Store{Changelog: clocks})
-		} else {
-			p.Create[clocks] = 1
-		}
-	}
-	if err := cmp.Or(keepTheirState(kept, cluster), keepTheirTimes(stage, entry.Stores, cluster)); err != nil {
+	if err := cmp.Or(entry.fits(stage.Outputs, cluster.Topics), cluster.haltFor(cluster.flawsOf(old, t, stage))); err != nil {
 		return Stage{}, err
 	}
 
+	if _, exists := cluster.Topics[topology.ClocksTopic(t.App)]; stage.Closes && !exists {
+		p.Create[topology.ClocksTopic(t.App)] = 1
+	}
 	for _, changelog := range create {
 		p.Create[changelog] = n
 	}
 	maps.Copy(p.Start, start)
 	return entry, nil
+}
+
+func globalsOf(stage topology.Stage, topics kafka.Topics) (globals []Position) {
+	for _, name := range stage.Globals {
+		globals = append(globals, Position{Input{name, topics[name].ID}, int32(len(topics[name].Leaders))})
+	}
+	return globals
 }

@@ -24,7 +24,7 @@ type site struct {
 }
 
 func newSite(t rapid.TB, partitions int32, topics ...string) *site {
-	s := &site{TB: t, Cluster: Cluster{kafka.Topics{}, kafka.Offsets{}, map[string]kafka.Config{}, map[kafka.Partition]bool{}}}
+	s := &site{TB: t, Cluster: Cluster{Topics: kafka.Topics{}, Offsets: kafka.Offsets{}, Configs: map[string]kafka.Config{}, Written: map[kafka.Partition]bool{}}}
 	for _, topic := range topics {
 		s.create(topic, partitions)
 	}

@@ -94,13 +94,3 @@ func repartitionsFit(t topology.Topology, stage topology.Stage, topics kafka.Top
 	}
 	return nil
 }
-
-// keepsItsRecords checks that Kafka will not delete a repartition topic's records before the stage has read them.
-func keepsItsRecords(t topology.Topology, stage topology.Stage, cluster Cluster) error {
-	for _, input := range stage.Inputs {
-		if config := cluster.Configs[input.Topic]; t.IsRepartition(input.Topic) && (config.Compacts || config.Expires) {
-			return fault.Haltf("repartition topic %q must have cleanup.policy=delete and retention.ms=-1, or Kafka will delete records before they are read: change those settings", input.Topic)
-		}
-	}
-	return nil
-}

@@ -88,7 +88,9 @@ func TestARepartitionTopicThatDoesNotFitHaltsItsReader(t *testing.T) {
 	for want, change := range map[string]func(*site, *topology.Topology){
 		"the app declares 3: declare 2": func(_ *site, app *topology.Topology) { app.Repartitions["r"] = 3 },
 		`with "table", which has 3`:     func(s *site, _ *topology.Topology) { s.grow("table") },
-		"retention.ms=-1":               func(s *site, _ *topology.Topology) { s.Configs["r"] = kafka.Config{Deletes: true, Expires: true} },
+		"retention.ms=-1": func(s *site, _ *topology.Topology) {
+			s.Configs["r"] = kafka.ConfigOf(map[string]string{"retention.ms": "1"})
+		},
 	} {
 		s, app := newSite(t, 2, "in", "table"), repartitioned(nil, stages...)
 		s.runs(app)
@@ -101,5 +103,5 @@ func TestAHaltNamesEveryChangelogThatKafkaWouldDeleteFrom(t *testing.T) {
 	s := newSite(t, 2, "in", "app-a-changelog", "app-b-changelog", "app-c-changelog")
 	s.Configs["app-a-changelog"] = kafka.Config{Compacts: true, Deletes: true}
 	s.Configs["app-c-changelog"] = kafka.Config{Deletes: true}
-	s.halts(appOf("join:in:a b c"), "for app-a-changelog and app-c-changelog")
+	s.halts(appOf("join:in:a b c"), "--topic app-a-changelog`\ntopic \"app-c-changelog\"")
 }

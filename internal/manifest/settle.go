@@ -3,6 +3,7 @@ package manifest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -20,14 +21,16 @@ type Settled struct {
 	Offsets kafka.Offsets
 	// Halts holds, by stage, why it cannot run.
 	Halts map[string]error
+	// Warnings holds the settings of Wadi's own topics that could not be mended, and that the app runs with.
+	Warnings []string
 }
 
-// Settle creates the changelogs that a topology lacks, commits the start
+// Settle creates the changelogs that a topology lacks, mends their settings, commits the start
 // offsets of new inputs, records the topology, and fences the tasks of the one before.
 func (t *Topic) Settle(ctx context.Context, app topology.Topology, deployment string) (Settled, error) {
 	var edit *Edit
-	// One pass each to create repartition topics and changelogs, take the edit, write, and confirm.
-	for range 6 {
+	// One pass each to take the edit, rebuild a lost manifest, create repartition topics and changelogs, write, and confirm.
+	for range 7 {
 		current, err := t.Read(ctx)
 		if err == nil && current.Revision == 0 {
 			current, err = t.restore(ctx)
@@ -35,11 +38,14 @@ func (t *Topic) Settle(ctx context.Context, app topology.Topology, deployment st
 		if err != nil {
 			return Settled{}, err
 		}
-		t.remember(current)
+		changed := t.remember(current)
 		if current.Held != "" {
 			return Settled{}, fault.Haltf("%s", current.Held) // No survey, as its topics may be vanishing.
 		}
-		cluster, err := t.survey(ctx, current, app)
+		cluster, err := t.survey(ctx, current, app, t.partition().Topic)
+		if err == nil && cluster.Remains.Sign == "" && current.Adoption == nil && current.Claim(t.app, deployment) == nil {
+			err = t.mend(ctx, current, app, cluster, changed)
+		}
 		if err != nil {
 			return Settled{}, err
 		}
@@ -55,9 +61,9 @@ func (t *Topic) Settle(ctx context.Context, app topology.Topology, deployment st
 				err = errors.Join(err, create(ctx, name, partitions))
 			}
 		case !plan.Changed && len(current.Unfenced) == 0:
-			return Settled{current, cluster.Topics, cluster.Offsets, plan.Halts}, nil
+			return Settled{current, cluster.Topics, cluster.Offsets, plan.Halts, cluster.warnings(current, app)}, nil
 		case edit == nil || edit.Current.Revision != current.Revision:
-			edit, err = t.Edit(ctx)
+			edit, err = t.editConfirmed(ctx)
 		default:
 			err = t.apply(ctx, edit, plan)
 		}
@@ -68,7 +74,7 @@ func (t *Topic) Settle(ctx context.Context, app topology.Topology, deployment st
 	return Settled{}, errors.New("the manifest keeps changing: another coordinator or command is at work")
 }
 
-// Verify returns the halts that Settle would find, and changes nothing.
+// Verify returns the halts that Settle would find if it could mend nothing, and changes nothing.
 func (t *Topic) Verify(ctx context.Context, current Manifest, app topology.Topology) error {
 	cluster, err := t.survey(ctx, current, app)
 	if err != nil {
@@ -81,24 +87,27 @@ func (t *Topic) Verify(ctx context.Context, current Manifest, app topology.Topol
 	return err
 }
 
-func (t *Topic) remember(m Manifest) {
+// remember keeps a manifest for restore, and reports whether it is another than the one before.
+func (t *Topic) remember(m Manifest) (changed bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.seen = m
+	changed, t.seen = m.Revision != t.seen.Revision, m
+	return changed
 }
 
-// restore writes back the manifest that Settle saw last, if its topic has since been deleted.
+// restore creates the manifest's topic if it has been deleted, and writes back the manifest that Settle saw last.
 func (t *Topic) restore(ctx context.Context) (Manifest, error) {
 	t.mu.Lock()
 	seen := t.seen
 	t.mu.Unlock()
-	if seen.Revision == 0 {
-		return seen, nil
+	topics, err := t.client.ConfirmedTopics(ctx, kafka.Exists, t.partition().Topic)
+	if err == nil && len(topics) == 0 {
+		err = t.client.CreateCompacted(ctx, t.partition().Topic, 1)
 	}
-	if err := t.client.CreateCompacted(ctx, t.partition().Topic, 1); err != nil {
+	if err != nil || seen.Revision == 0 {
 		return Manifest{}, err
 	}
-	edit, err := t.Edit(ctx)
+	edit, err := t.editConfirmed(ctx)
 	if err != nil {
 		return Manifest{}, err
 	}
@@ -110,6 +119,14 @@ func (t *Topic) restore(ctx context.Context) (Manifest, error) {
 }
 
 func (t *Topic) apply(ctx context.Context, edit *Edit, plan Plan) error {
+	// The survey may have asked a broker that no longer coordinates the group. If this does too, the write fails.
+	committed, err := edit.Offsets(ctx, t.app, slices.Collect(maps.Keys(plan.Start)))
+	if err != nil {
+		return err
+	}
+	if len(committed) > 0 {
+		return fmt.Errorf("the group has offsets that were not shown before: they are new, or %w", ErrBehind)
+	}
 	byPosition := map[int64][]kafka.Partition{}
 	for partition, position := range plan.Start {
 		byPosition[position] = append(byPosition[position], partition)
@@ -125,58 +142,4 @@ func (t *Topic) apply(ctx context.Context, edit *Edit, plan Plan) error {
 		}
 	}
 	return edit.Write(ctx, plan.Next, offsets)
-}
-
-func (t *Topic) survey(ctx context.Context, current Manifest, app topology.Topology) (cluster Cluster, err error) {
-	if cluster.Topics, err = t.client.Topics(ctx, current.Topics(app)...); err != nil {
-		return cluster, err
-	}
-	partitionsOf := func(topic string) []kafka.Partition {
-		return kafka.Partitions(topic, int32(len(cluster.Topics[topic].Leaders)))
-	}
-	var read, unread []kafka.Partition
-	for _, topic := range app.Inputs() {
-		if _, _, recorded := current.Input(topic); recorded {
-			read = append(read, partitionsOf(topic)...)
-		} else {
-			unread = append(unread, partitionsOf(topic)...)
-		}
-	}
-	if cluster.Offsets, err = t.client.Committed(ctx, t.app, read); err != nil {
-		return cluster, err
-	}
-	// An offset missed here would be overwritten by a start position, so these wait for open transactions.
-	settled, err := t.client.Settled(ctx, t.app, unread)
-	if err != nil {
-		return cluster, err
-	}
-	maps.Copy(cluster.Offsets, settled)
-
-	var internal []string
-	var foreign []kafka.Partition
-	for _, stage := range app.Stages {
-		for _, store := range stage.Stores {
-			name := current.Changelog(t.app, store.Name)
-			if _, exists := cluster.Topics[name]; exists {
-				internal = append(internal, name)
-			}
-			if _, _, known := current.Store(store.Name); !known {
-				foreign = append(foreign, partitionsOf(name)...)
-			}
-		}
-	}
-	for _, name := range slices.Concat(slices.Collect(maps.Keys(app.Repartitions)), app.TimedTopics(), app.ClocksTopics()) {
-		if _, exists := cluster.Topics[name]; exists && !slices.Contains(internal, name) {
-			internal = append(internal, name)
-		}
-	}
-	if cluster.Configs, err = t.client.Configs(ctx, internal...); err != nil {
-		return cluster, err
-	}
-	ends, err := t.client.Ends(ctx, foreign...)
-	cluster.Written = map[kafka.Partition]bool{}
-	for partition, end := range ends {
-		cluster.Written[partition] = end > 0
-	}
-	return cluster, err
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
@@ -48,42 +47,6 @@ func orphans(old Manifest, t topology.Topology) error {
 		}
 	}
 	return errors.Join(found...)
-}
-
-// keepTheirState names all the changelogs from which Kafka would delete, as Kafka Streams has it do for windows and joins.
-func keepTheirState(stores []Store, cluster Cluster) error {
-	var unsafe []string
-	for _, store := range stores {
-		if config := cluster.Configs[store.Changelog]; !config.Compacts || config.Deletes {
-			unsafe = append(unsafe, store.Changelog)
-		}
-	}
-	if len(unsafe) == 0 {
-		return nil
-	}
-	return fault.Haltf("a changelog must have cleanup.policy=compact and nothing else, or Kafka will delete live state: run `kafka-configs.sh --bootstrap-server BROKER --alter --add-config cleanup.policy=compact --topic TOPIC` for %s",
-		strings.Join(unsafe, " and "))
-}
-
-// keepTheirTimes names the topics in which the broker would put its own clock in place of the event times that a stage relies on.
-func keepTheirTimes(stage topology.Stage, stores []Store, cluster Cluster) error {
-	var timed []string
-	for _, input := range stage.Inputs {
-		if input.Frontier {
-			timed = append(timed, input.Topic)
-		}
-	}
-	for _, store := range stores {
-		i := slices.IndexFunc(stage.Stores, func(s topology.Store) bool { return s.Name == store.Name })
-		if stage.Stores[i].Layout.ReadsTimestamps() {
-			timed = append(timed, store.Changelog)
-		}
-	}
-	if timed = slices.DeleteFunc(timed, func(topic string) bool { return !cluster.Configs[topic].Restamps }); len(timed) == 0 {
-		return nil
-	}
-	return fault.Haltf("stage %q keeps event times in Kafka's timestamps, which message.timestamp.type=LogAppendTime replaces: run `kafka-configs.sh --bootstrap-server BROKER --alter --add-config message.timestamp.type=CreateTime --topic TOPIC` for %s",
-		stage.Name, strings.Join(timed, " and "))
 }
 
 // hasNoVersions refuses the changelog of a versioned store of Kafka Streams, whose history lies in records that replay would pass over.

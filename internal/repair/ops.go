@@ -25,6 +25,7 @@ type Order struct {
 	AdoptStore      *AdoptStore      `json:"adoptStore,omitempty"`
 	AdoptStage      *AdoptStage      `json:"adoptStage,omitempty"`
 	AdoptDeployment *AdoptDeployment `json:"adoptDeployment,omitempty"`
+	AdoptTopics     *AdoptTopics     `json:"adoptTopics,omitempty"`
 }
 
 // Remedy returns the field that is set.
@@ -46,6 +47,8 @@ func (o Order) Remedy() (Remedy, error) {
 		return o.AdoptStage, nil
 	case o.AdoptDeployment != nil:
 		return o.AdoptDeployment, nil
+	case o.AdoptTopics != nil:
+		return o.AdoptTopics, nil
 	}
 	return nil, control.Invalid.Errorf("the function knows no such repair: use the wadi command of the release that is deployed")
 }

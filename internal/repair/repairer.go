@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -40,6 +41,9 @@ func New(client *kafka.Client, fetcher *kafka.Fetcher, app string, snapshots Sna
 
 // Preview returns what a remedy would do now. It changes nothing, and fences nobody.
 func (r *Repairer) Preview(ctx context.Context, remedy Remedy) (Plan, error) {
+	if adopt, lost := remedy.(*AdoptTopics); lost {
+		return r.previewAdoption(ctx, adopt)
+	}
 	current, err := r.read(ctx)
 	if err != nil {
 		return Plan{}, err
@@ -62,8 +66,13 @@ func (r *Repairer) Preview(ctx context.Context, remedy Remedy) (Plan, error) {
 
 // Apply plans the remedy again once no task can commit, carries that plan out, and returns it.
 func (r *Repairer) Apply(ctx context.Context, remedy Remedy) (Plan, error) {
-	if plan, err := r.Preview(ctx, remedy); err != nil || len(plan.Steps) == 0 {
-		return plan, err // A mistaken command disturbs no task.
+	preview, err := r.Preview(ctx, remedy)
+	if err != nil || len(preview.Steps) == 0 {
+		return preview, err // A mistaken command disturbs no task.
+	}
+	// It takes no hold: no task runs without a manifest, and a hold that was lifted would leave an empty one.
+	if adopt, lost := remedy.(*AdoptTopics); lost {
+		return persist(ctx, func() (Plan, error) { return preview, r.manifest.Adopt(ctx, adopt.Adoption) })
 	}
 	current, err := r.read(ctx)
 	if err != nil {
@@ -129,6 +138,9 @@ func (r *Repairer) underHold(ctx context.Context, remedy Remedy) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
+	if edit.Current.Revision == 0 {
+		return Plan{}, fmt.Errorf("the manifest has just been deleted, or %w: run this again", manifest.ErrBehind)
+	}
 	held := edit.Current
 	held.Held, held.Unfenced = holdOf(remedy), held.AllTasks()
 	if err := edit.Write(ctx, held, nil); err != nil {
@@ -180,16 +192,22 @@ func interrupted(m manifest.Manifest, remedy Remedy) bool { return m.Held == hol
 
 func (r *Repairer) read(ctx context.Context) (manifest.Manifest, error) {
 	current, err := r.manifest.Read(ctx)
-	if err != nil {
+	switch {
+	case err != nil:
 		err = control.Unreachable.Errorf("%w", err)
-	} else if current.Revision == 0 {
-		err = control.NotFound.Errorf("no app has run with application id %q on this cluster, as topic %s holds no manifest: check the id and the brokers", r.app, topology.ManifestTopic(r.app))
+	case current.Revision == 0:
+		err = control.NotFound.Errorf("no app has run with application id %q on this cluster, as topic %s holds no manifest: check the id and the brokers, or if it was lost, see `wadi status`", r.app, topology.ManifestTopic(r.app))
+	case current.Adoption != nil:
+		err = errors.New("the manifest was lost, and the coordinator has not yet rebuilt it: `wadi status` says why")
 	}
 	return current, err
 }
 
 func (r *Repairer) plan(ctx context.Context, remedy Remedy, m manifest.Manifest, offsets readOffsets) (Plan, error) {
 	f, err := r.survey(ctx, m, remedy.needs(m), offsets)
+	if err == nil {
+		err = r.confirm(ctx, f, remedy.needs(m))
+	}
 	if err != nil {
 		return Plan{}, err
 	}
@@ -208,4 +226,16 @@ func (r *Repairer) plan(ctx context.Context, remedy Remedy, m manifest.Manifest,
 	}
 	plan.step("delete the snapshots under %s/ (%d objects)", plan.snapshots, count)
 	return plan, nil
+}
+
+// confirm fails if the facts have a topic as gone, re-created or smaller on the word of one broker that is behind.
+func (r *Repairer) confirm(ctx context.Context, f facts, n needs) error {
+	inputs := slices.DeleteFunc(n.inputs, func(topic string) bool { _, known := f.manifest.Position(topic); return !known })
+	topics, err := r.manifest.Describe(ctx, f.manifest, append(inputs, n.changelogs...)...)
+	for name, topic := range topics {
+		if told := f.topics[name]; told.ID != topic.ID || len(told.Leaders) < len(topic.Leaders) {
+			return fmt.Errorf("topic %q has just changed, or %w: run this again", name, manifest.ErrBehind)
+		}
+	}
+	return err
 }

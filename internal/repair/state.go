@@ -88,17 +88,22 @@ func (r Reset) rewind(p *Plan, f facts, was manifest.Position) error {
 	p.next.Resting = append(p.next.Resting, manifest.Position{Input: manifest.Input{Topic: topic, ID: f.topics[topic].ID}, Partitions: n})
 	_, reader, _ := f.manifest.Input(topic)
 	targets := f.targets
-	switch grown := f.topics[topic].ID == was.ID && n > was.Partitions && len(reader.Stores) > 0; {
+	grown := f.topics[topic].ID == was.ID && (n > was.Partitions || slices.Contains(f.manifest.Grown, was.Input))
+	if grown && !slices.Contains(p.next.Grown, was.Input) {
+		p.next.Grown = append(p.next.Grown, was.Input)
+	}
+	splitsKeys := grown && len(reader.Stores) > 0
+	switch {
 	case n == 0:
 		p.step("forget the offsets in topic %s, which is gone", topic)
 	case slices.Contains(f.manifest.Intermediate, topic) && !slices.Contains(r.Reread, topic):
 		targets = f.ends
 		p.note("The app writes %s itself and will write it again, so it goes to its end. If its records come from elsewhere, add --reread %s.", topic, topic)
-	case grown && r.To.IsZero():
-		return fmt.Errorf("topic %q grew from %d to %d partitions, so reading it from its start would split a key's records between two tasks: give a --to-time after it grew, or first deploy a stage that copies it into another topic",
-			topic, was.Partitions, n)
-	case grown:
-		p.note("Topic %s grew from %d to %d partitions. If that was after this time, a key's records are split between two tasks.", topic, was.Partitions, n)
+	case splitsKeys && r.To.IsZero():
+		return fmt.Errorf("topic %q grew %s partitions, so reading it from its start would split a key's records between two tasks: give a --to-time after it grew, or first deploy a stage that copies it into another topic",
+			topic, growth(was, n))
+	case splitsKeys:
+		p.note("Topic %s grew %s partitions. If that was after this time, a key's records are split between two tasks.", topic, growth(was, n))
 	}
 	for _, partition := range f.partitions(topic) {
 		from := "none"
@@ -109,6 +114,13 @@ func (r Reset) rewind(p *Plan, f facts, was manifest.Position) error {
 		p.move(partition, targets[partition], checkpoint.At(0))
 	}
 	return nil
+}
+
+func growth(was manifest.Position, n int32) string {
+	if n == was.Partitions {
+		return fmt.Sprintf("to %d", n)
+	}
+	return fmt.Sprintf("from %d to %d", was.Partitions, n)
 }
 
 func storesOf(m manifest.Manifest) (stores []manifest.Store) {

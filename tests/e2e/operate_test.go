@@ -216,6 +216,7 @@ func TestDoctorDisturbsNothingAndNamesRemedies(t *testing.T) {
 	equal(t, w.reports()[0].Opening, 0) // It kept its sandbox and its producer.
 
 	denied.Store(true)
+	w.pause() // The coordinator would mend the changelog.
 	must(w.admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "cleanup.policy", Value: new("delete")}}, w.changelog()))(t)
 	must(w.admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "unclean.leader.election.enable", Value: new("true")}}, w.out.Name()))(t)
 	w.eventually("the settings have changed", func() bool {

@@ -269,7 +269,7 @@ func TestTopicsThatHoldEventTimesMustKeepThem(t *testing.T) {
 		}
 	}
 	set("LogAppendTime")
-	contains(t, w.haltedBy(strings.Join(own, " and ")), setting+"=CreateTime")
+	contains(t, w.haltedBy(own[1]), setting+"=CreateTime --topic "+own[0], setting+"=CreateTime --topic "+own[1])
 	set("CreateTime")
 	w.resumed()
 	w.sendAt(yesterday(), 2)

@@ -1,15 +1,16 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"encoding/binary"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/wadi-streams/wadi"
-	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/local"
 	"github.com/wadi-streams/wadi/streams"
 )
@@ -31,10 +32,11 @@ func TestATakeoverGivesOutJustTheClosedWindowsThatWereStillOwed(t *testing.T) {
 		key := append(binary.BigEndian.AppendUint64([]byte("a"), n*1000), 0, 0, 0, 0)
 		check(t, producer.ProduceSync(t.Context(), &kgo.Record{Topic: w.changelog(), Key: key, Value: binary.BigEndian.AppendUint64(nil, n)}).FirstErr())
 	}
-	theirs := checkpoint.At(0)
-	theirs.Time, theirs.Clocks = 4500, map[string]int64{"counts": 2000}
+	// Their metadata is a version, the stream time, and a map with the time up to which windows were given out.
+	theirs := kbin.AppendInt32(kbin.AppendInt64([]byte{2}, 4500), 1)
+	theirs = kbin.AppendInt64(kbin.AppendBytes(theirs, []byte("counts")), 2000)
 	var offsets kadm.Offsets
-	offsets.Add(kadm.Offset{Topic: w.in.Name(), LeaderEpoch: -1, Metadata: theirs.Encode().Metadata})
+	offsets.Add(kadm.Offset{Topic: w.in.Name(), LeaderEpoch: -1, Metadata: base64.StdEncoding.EncodeToString(theirs)})
 	check(t, w.admin.CommitAllOffsets(t.Context(), w.id, offsets))
 
 	local.SendRecords(w, w.in, wadi.Record[string, string]{Key: "a", Time: time.UnixMilli(3500)}, wadi.Record[string, string]{Key: "a", Time: time.UnixMilli(4600)},

@@ -264,7 +264,9 @@ func TestInternalTopicsSuitManagedClusters(t *testing.T) {
 		portable := []string{"cleanup.policy", "max.message.bytes", "message.timestamp.type", "retention.bytes", "retention.ms"}
 		other := slices.ContainsFunc(topic.Configs, func(c kmsg.CreateTopicsRequestTopicConfig) bool { return !slices.Contains(portable, c.Name) })
 		if !other && topic.ReplicationFactor == -1 && len(topic.ReplicaAssignment) == 0 {
-			created <- topic.Topic
+			if !r.(*kmsg.CreateTopicsRequest).ValidateOnly {
+				created <- topic.Topic
+			}
 			return nil, nil, false
 		}
 		response := r.ResponseKind().(*kmsg.CreateTopicsResponse)
