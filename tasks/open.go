@@ -3,12 +3,10 @@ package tasks
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/wadi-streams/wadi/internal/checkpoint"
@@ -51,9 +49,6 @@ func (r *run) saveHydration(ctx context.Context) error {
 	return r.state.Snapshot()
 }
 
-// errUnsettled means that offsets or a changelog were still held by a transaction after the fence.
-var errUnsettled = errors.New("a transaction has not ended")
-
 // catchUp hydrates before the fence, so that an earlier holder can work until this one is ready.
 func (r *run) catchUp(ctx context.Context) error {
 	if len(r.state.Stores) == 0 {
@@ -71,39 +66,24 @@ func (r *run) catchUp(ctx context.Context) error {
 // takeOver fences, and only then reads what it will trust: the manifest, the
 // offsets and the changelogs' ends. Nothing else can move them from here on.
 func (r *run) takeOver(ctx context.Context) error {
-	app := r.shared.Program.Topology.App
-	producer, err := r.shared.Kafka.Fence(ctx, topology.TransactionalID(app, r.id))
+	producer, err := r.shared.Kafka.TakeOver(ctx, topology.TransactionalID(r.shared.Program.Topology.App, r.id), r.fenced)
+	if err != nil {
+		return err
+	}
+	r.fenced = producer
+	var current manifest.Manifest
+	var left leftovers
+	reads, readCtx := errgroup.WithContext(ctx)
+	reads.Go(func() (err error) { current, err = r.admittingManifest(readCtx); return err })
+	reads.Go(func() (err error) { left, err = r.findLeftovers(readCtx, producer); return err })
+	if err := reads.Wait(); err != nil {
+		return err
+	}
+	offsets, err := r.endLeftovers(ctx, producer, left, current.Committed)
 	if err != nil {
 		return err
 	}
 	inputs := r.stage.InputsOf(r.id.Partition)
-	var offsets kafka.Offsets
-	reads, readCtx := errgroup.WithContext(ctx)
-	reads.Go(func() error {
-		current, err := r.shared.Manifest.Read(readCtx)
-		if err != nil {
-			return err
-		}
-		if err := current.Admits(r.shared.Fingerprint); err != nil {
-			return err
-		}
-		if pause, paused := current.Pause(r.id); paused {
-			return errors.New(pause.Cause())
-		}
-		if stage, _ := current.Stage(r.id.Stage); !r.Fits(stage) {
-			return errors.New("the manifest changed while the task was opening")
-		}
-		return nil
-	})
-	reads.Go(func() (err error) {
-		if offsets, err = producer.Offsets(readCtx, app, inputs); errors.Is(err, kerr.UnstableOffsetCommit) {
-			return fmt.Errorf("%w: %w", errUnsettled, err)
-		}
-		return err
-	})
-	if err := reads.Wait(); err != nil {
-		return err
-	}
 	for _, input := range inputs {
 		if _, found := offsets[input]; !found {
 			return manifest.NoOffset(input)
@@ -115,6 +95,23 @@ func (r *run) takeOver(ctx context.Context) error {
 	}
 	producer.Compressor, r.producer = r.shared.Compressor, producer
 	return nil
+}
+
+// admittingManifest returns the manifest if it lets the task commit.
+func (r *run) admittingManifest(ctx context.Context) (manifest.Manifest, error) {
+	current, err := r.shared.Manifest.Read(ctx)
+	if err == nil {
+		err = current.Admits(r.shared.Fingerprint)
+	}
+	pause, paused := current.Pause(r.id)
+	switch stage, _ := current.Stage(r.id.Stage); {
+	case err != nil:
+	case paused:
+		err = errors.New(pause.Cause())
+	case !r.Fits(stage):
+		err = errors.New("the manifest changed while the task was opening")
+	}
+	return current, err
 }
 
 type endsOf func(context.Context, ...kafka.Partition) (map[kafka.Partition]int64, error)

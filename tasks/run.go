@@ -99,6 +99,10 @@ func (r *run) process(ctx context.Context) error {
 	if flushErr := r.flush(ctx); flushErr != nil {
 		return flushErr
 	}
+	if confirmErr := r.producer.Confirm(ctx); confirmErr != nil {
+		r.producer, r.committed = nil, nil
+		return confirmErr
+	}
 	if errors.Is(err, errStopped) {
 		return r.failedJob
 	}

@@ -34,6 +34,8 @@ type Shared struct {
 	configs   map[string]kafka.Config
 	configsAt time.Time
 
+	openOutputs openOutputs
+
 	// recent is the last description of the app's topics, asked for at recentAt.
 	describing sync.Mutex
 	recent     kafka.Topics

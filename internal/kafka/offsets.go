@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -50,7 +51,12 @@ func (c *Client) committed(ctx context.Context, group string, partitions []Parti
 // Offsets is [Client.Settled] for a producer that will build on the answer. A broker that no longer
 // coordinates the group may still give one, so the producer's first commit of offsets asks again.
 func (p *Producer) Offsets(ctx context.Context, group string, partitions []Partition) (Offsets, error) {
-	offsets, err := p.offsets(ctx, group, partitions, true)
+	return p.OffsetsWithin(ctx, group, partitions, patience)
+}
+
+// OffsetsWithin is like Offsets, but waits only so long for open transactions.
+func (p *Producer) OffsetsWithin(ctx context.Context, group string, partitions []Partition, wait time.Duration) (Offsets, error) {
+	offsets, err := p.offsets(ctx, group, partitions, wait)
 	if err == nil {
 		p.unproven = append(p.unproven, reading{partitions, offsets})
 	}
@@ -66,7 +72,7 @@ type reading struct {
 // prove reads the offsets again from the broker that has just taken the producer's own, which only the true coordinator can.
 func (p *Producer) prove(ctx context.Context, group string) error {
 	for _, read := range p.unproven {
-		offsets, err := p.offsets(ctx, group, read.partitions, false)
+		offsets, err := p.offsets(ctx, group, read.partitions, noWait)
 		if err != nil {
 			return err
 		}
@@ -78,9 +84,19 @@ func (p *Producer) prove(ctx context.Context, group string) error {
 	return nil
 }
 
-func (p *Producer) offsets(ctx context.Context, group string, partitions []Partition, settled bool) (Offsets, error) {
-	return fetchOffsets(ctx, group, partitions, settled, func(request *kmsg.OffsetFetchRequest, check func(*kmsg.OffsetFetchResponse) error) error {
-		return ask(ctx, p, role{groupCoordinator, group}, repeatable, request, check)
+// noWait makes a read that takes no notice of open transactions.
+const noWait = 0
+
+func (p *Producer) offsets(ctx context.Context, group string, partitions []Partition, wait time.Duration) (Offsets, error) {
+	began := time.Now()
+	return fetchOffsets(ctx, group, partitions, wait > noWait, func(request *kmsg.OffsetFetchRequest, check func(*kmsg.OffsetFetchResponse) error) error {
+		return ask(ctx, p, role{groupCoordinator, group}, repeatable, request, func(response *kmsg.OffsetFetchResponse) error {
+			err := check(response)
+			if errors.Is(err, kerr.UnstableOffsetCommit) && time.Since(began) > wait {
+				return fault.Mark(fault.Outage, err)
+			}
+			return err
+		})
 	})
 }
 

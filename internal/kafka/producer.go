@@ -34,6 +34,8 @@ type Producer struct {
 	coordinators map[role]*kgo.Broker
 	spent        error
 	unproven     []reading
+	earlier      earlier
+	last         *commit
 	// astray means that a request went unanswered, and may yet arrive.
 	astray atomic.Bool
 }
@@ -41,10 +43,21 @@ type Producer struct {
 // Fence takes over a transactional id. Once it returns, the id's earlier
 // transactions have ended, and no earlier holder can commit another.
 func (c *Client) Fence(ctx context.Context, transactionalID string) (*Producer, error) {
-	p := &Producer{
+	p := c.producer(transactionalID)
+	if err := p.fence(ctx); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (c *Client) producer(transactionalID string) *Producer {
+	return &Producer{
 		client: c, lane: c.lanes[c.nextLane.Add(1)%laneCount], name: transactionalID,
 		sequences: map[Partition]int32{}, coordinators: map[role]*kgo.Broker{},
 	}
+}
+
+func (p *Producer) fence(ctx context.Context) error {
 	request := kmsg.NewPtrInitProducerIDRequest()
 	request.TransactionalID, request.TransactionTimeoutMillis = &p.name, int32(transactionTimeout.Milliseconds())
 	err := ask(ctx, p, p.ownCoordinator(), repeatable, request, func(r *kmsg.InitProducerIDResponse) error {
@@ -52,9 +65,9 @@ func (c *Client) Fence(ctx context.Context, transactionalID string) (*Producer, 
 		return kerr.ErrorForCode(r.ErrorCode)
 	})
 	if err != nil {
-		return nil, fmt.Errorf("fence %q: %w", transactionalID, err)
+		return fmt.Errorf("fence %q: %w", p.name, err)
 	}
-	return p, nil
+	return nil
 }
 
 // A Transaction is what takes effect together.
@@ -91,7 +104,8 @@ const Anywhere = -1
 // sequence numbers; offsets and the end are never sent again unless answered.
 func (p *Producer) Commit(ctx context.Context, t Transaction) error {
 	if p.spent == nil {
-		if p.spent = p.commit(ctx, t); p.spent != nil {
+		p.spent = p.commit(ctx, t)
+		if p.spent != nil && p.last == nil { // Otherwise an abort might decide the commit before as well.
 			p.abandon(ctx)
 		}
 	}
@@ -101,11 +115,15 @@ func (p *Producer) Commit(ctx context.Context, t Transaction) error {
 func (p *Producer) commit(ctx context.Context, t Transaction) error {
 	ctx, cancel := context.WithTimeout(ctx, transactionTimeout)
 	defer cancel()
-	if len(t.Writes) > 0 {
-		if err := p.addPartitions(ctx, t.Writes); err != nil {
-			return fmt.Errorf("begin a transaction: %w", err)
-		}
+	add := func(ctx context.Context) error { return p.addPartitions(ctx, t.Writes) }
+	if len(t.Writes) == 0 {
+		add = func(ctx context.Context) error { return p.addGroup(ctx, t.Group) }
 	}
+	if err := p.begin(ctx, add); err != nil {
+		return fmt.Errorf("begin a transaction: %w", err)
+	}
+	p.last = nil
+	trustedUntil := time.Now().Round(0).Add(leaderlessAfter)
 	spans, err := p.produce(ctx, t.Writes)
 	if err == nil && t.Landed != nil {
 		t.Offsets, err = t.Landed(ctx, spans)
@@ -113,19 +131,29 @@ func (p *Producer) commit(ctx context.Context, t Transaction) error {
 	if err != nil {
 		return err
 	}
-	if len(t.Offsets) > 0 {
-		err := p.sendOffsets(ctx, t.Group, t.Offsets)
-		if err == nil {
-			err = p.prove(ctx, t.Group)
-		}
-		if err != nil {
-			return fmt.Errorf("commit the offsets of group %q: %w", t.Group, err)
-		}
+	if err := p.commitOffsets(ctx, t); err != nil {
+		return fmt.Errorf("commit the offsets of group %q: %w", t.Group, err)
 	}
 	if err := p.end(ctx, true); err != nil {
 		return fmt.Errorf("end a transaction: %w", err)
 	}
+	p.last = &commit{spans, t.Group, t.Offsets, trustedUntil}
 	return nil
+}
+
+func (p *Producer) commitOffsets(ctx context.Context, t Transaction) error {
+	if len(t.Offsets) == 0 {
+		return nil
+	}
+	if len(t.Writes) > 0 { // Otherwise the transaction began with this.
+		if err := p.addGroup(ctx, t.Group); err != nil {
+			return err
+		}
+	}
+	if err := p.sendOffsets(ctx, t.Group, t.Offsets); err != nil {
+		return err
+	}
+	return p.prove(ctx, t.Group)
 }
 
 // abandon tries to abort, so that readers need not wait for the next Fence. An
@@ -161,14 +189,14 @@ func (p *Producer) addPartitions(ctx context.Context, writes []Write) error {
 	})
 }
 
-func (p *Producer) sendOffsets(ctx context.Context, group string, offsets Offsets) error {
-	add := &kmsg.AddOffsetsToTxnRequest{TransactionalID: p.name, ProducerID: p.id, ProducerEpoch: p.epoch, Group: group}
-	err := ask(ctx, p, p.ownCoordinator(), repeatable, add, func(r *kmsg.AddOffsetsToTxnResponse) error {
+func (p *Producer) addGroup(ctx context.Context, group string) error {
+	request := &kmsg.AddOffsetsToTxnRequest{TransactionalID: p.name, ProducerID: p.id, ProducerEpoch: p.epoch, Group: group}
+	return ask(ctx, p, p.ownCoordinator(), repeatable, request, func(r *kmsg.AddOffsetsToTxnResponse) error {
 		return kerr.ErrorForCode(r.ErrorCode)
 	})
-	if err != nil {
-		return err
-	}
+}
+
+func (p *Producer) sendOffsets(ctx context.Context, group string, offsets Offsets) error {
 	// No member id and no generation: a rebalance of the coordinators must not fail a task.
 	request := &kmsg.TxnOffsetCommitRequest{TransactionalID: p.name, ProducerID: p.id, ProducerEpoch: p.epoch, Group: group, Generation: -1}
 	for name, indexes := range byTopic(slices.Collect(maps.Keys(offsets))) {

@@ -28,7 +28,7 @@ func (t *Topic) Settle(ctx context.Context, app topology.Topology, deployment st
 	var edit *Edit
 	// One pass each to create repartition topics and changelogs, take the edit, write, and confirm.
 	for range 6 {
-		current, err := t.Read(ctx)
+		current, err := t.readOrMend(ctx)
 		if err == nil && current.Revision == 0 {
 			current, err = t.restore(ctx)
 		}

@@ -1,8 +1,10 @@
 package manifest
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"sync"
@@ -124,12 +126,46 @@ type Edit struct {
 
 // Edit fences every other writer and then reads the manifest. The topic must exist.
 func (t *Topic) Edit(ctx context.Context) (*Edit, error) {
-	producer, err := t.client.Fence(ctx, topology.ManifestTopic(t.app))
+	producer, err := t.client.TakeOver(ctx, topology.ManifestTopic(t.app), nil)
+	if err == nil && !producer.First() {
+		err = t.endHanging(ctx, producer)
+	}
 	if err != nil {
 		return nil, err
 	}
 	current, err := t.Read(ctx)
 	return &Edit{current, t, producer}, err
+}
+
+// endHanging ends a write whose marker Kafka has lost. Nobody has read it, or acted on it, so in doubt it can be aborted.
+func (t *Topic) endHanging(ctx context.Context, producer *kafka.Producer) error {
+	open, err := t.client.OpenTransactions(ctx, t.partition())
+	hanging := producer.Own(open)
+	if err != nil || len(hanging) == 0 {
+		return err
+	}
+	return producer.End(ctx, hanging, t.app, cmp.Or(producer.Decision(hanging), kafka.Abort))
+}
+
+// writePatience is far longer than a write of the manifest takes.
+const writePatience = 3 * time.Second
+
+// readOrMend is like Read, but ends a write that stays open, as its writer has died or its marker is lost.
+func (t *Topic) readOrMend(ctx context.Context) (Manifest, error) {
+	soon, cancel := context.WithTimeout(ctx, writePatience)
+	defer cancel()
+	current, err := t.Read(soon)
+	switch {
+	case err == nil || soon.Err() == nil || ctx.Err() != nil:
+		return current, err
+	case !errors.Is(err, kafka.ErrHeldBack):
+		return t.Read(ctx) // The cluster is only slow.
+	}
+	edit, err := t.Edit(ctx)
+	if err != nil {
+		return Manifest{}, err
+	}
+	return edit.Current, nil
 }
 
 // Offsets reads the group's offsets once they are settled. A Write of offsets fails if the answer was out of date.
@@ -148,7 +184,11 @@ func (e *Edit) Write(ctx context.Context, next Manifest, offsets kafka.Offsets) 
 	var batches record.Writer
 	batches.Append(&record.Record{Key: []byte(recordKey), Value: data, Time: time.Now().UnixMilli()}, math.MaxInt)
 	write := kafka.Write{Partition: e.topic.partition(), Batches: batches.Batches(), At: kafka.Anywhere}
-	if err := e.producer.Commit(ctx, kafka.Transaction{Writes: []kafka.Write{write}, Group: e.topic.app, Offsets: offsets}); err != nil {
+	err = e.producer.Commit(ctx, kafka.Transaction{Writes: []kafka.Write{write}, Group: e.topic.app, Offsets: offsets})
+	if err == nil {
+		err = e.producer.Confirm(ctx)
+	}
+	if err != nil {
 		return fmt.Errorf("write the manifest: %w", err)
 	}
 	e.Current = next

@@ -1,0 +1,233 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/wadi-streams/wadi/internal/async"
+)
+
+// Kafka 4.3 and 4.4 skip a transaction's marker in a partition that has no leader, and call the
+// transaction complete. It then hangs there until the same producer id's next marker, which
+// decides it together with the next transaction, rightly or not.
+//
+// So a producer begins a transaction only once it knows that the one before has its markers. At
+// most one of an id's transactions can thus hang: its last.
+
+// A Decision is how a transaction was meant to end.
+type Decision int8
+
+// The decisions.
+const (
+	Unproven Decision = iota
+	Commit
+	Abort
+)
+
+// earlier is what a fence found of its id's last transaction.
+type earlier struct {
+	// unused means that the id had never had a producer.
+	unused   bool
+	decision Decision
+	epoch    int16
+}
+
+// TakeOver is [Client.Fence] for a producer that will write records. It first asks how the id's last transaction ended,
+// since the fence erases that. If the fence of a previous producer has erased it already, that one still knows.
+func (c *Client) TakeOver(ctx context.Context, transactionalID string, previous *Producer) (*Producer, error) {
+	p := c.producer(transactionalID)
+	var before kmsg.DescribeTransactionsResponseTransactionState
+	request := &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{p.name}}
+	err := ask(ctx, p, p.ownCoordinator(), repeatable, request, func(r *kmsg.DescribeTransactionsResponse) error {
+		if len(r.TransactionStates) != 1 {
+			return errors.New("no answer")
+		}
+		before = r.TransactionStates[0]
+		return kerr.ErrorForCode(before.ErrorCode)
+	})
+	p.earlier.unused = errors.Is(err, kerr.TransactionalIDNotFound)
+	if err != nil && !p.earlier.unused && !unsupported(err) {
+		return nil, fmt.Errorf("ask how the last transaction of %q ended: %w", p.name, err)
+	}
+	p.astray.Store(false) // That request changes nothing.
+	if err := p.fence(ctx); err != nil {
+		return nil, err
+	}
+	switch {
+	case p.id != before.ProducerID:
+	case previous != nil && previous.id == p.id && previous.epoch == before.ProducerEpoch && before.State == "Empty" && p.epoch == previous.epoch+1:
+		p.earlier = previous.earlier
+	case !p.astray.Load(): // A fence that was sent twice may have raised the epoch twice.
+		p.earlier.decision, p.earlier.epoch = decisionOf(before.State, p.epoch-before.ProducerEpoch), before.ProducerEpoch
+	}
+	p.earlier.unused = p.earlier.unused && p.epoch == 0
+	return p, nil
+}
+
+// decisionOf takes an id's state before a fence, and how far its epoch has risen since. A fence
+// adds one, and more if it aborts. So this tells whether the earlier holder got any further.
+func decisionOf(state string, risen int16) Decision {
+	switch {
+	case risen == 1 && (state == "PrepareCommit" || state == "CompleteCommit"):
+		return Commit
+	case risen == 1 && (state == "PrepareAbort" || state == "CompleteAbort"), risen > 1 && state == "Ongoing":
+		return Abort
+	}
+	return Unproven
+}
+
+// First reports whether the producer is its id's first, so that nothing of the id can hang.
+func (p *Producer) First() bool { return p.earlier.unused }
+
+// Own returns those of the open transactions that may be of the producer's id.
+func (p *Producer) Own(open []Open) []Open {
+	return slices.DeleteFunc(slices.Clone(open), func(o Open) bool { return o.ProducerID != p.id && o.ProducerID != Anyone })
+}
+
+// Decision returns how the transaction that hangs in these places was decided, if the id's state before the fence proves it.
+func (p *Producer) Decision(hanging []Open) Decision {
+	for _, o := range hanging {
+		// An abort by the broker raises the epoch above the records', by up to two.
+		if behind := p.earlier.epoch - o.Epoch; o.ProducerID != Anyone && behind != 0 && (p.earlier.decision == Commit || behind < 0 || behind > 2) {
+			return Unproven
+		}
+	}
+	return p.earlier.decision
+}
+
+// End ends a hanging transaction, by one that has no records of its own but adds the same partitions and group.
+func (p *Producer) End(ctx context.Context, hanging []Open, group string, decision Decision) error {
+	writes := make([]Write, len(hanging))
+	for i, o := range hanging {
+		writes[i].Partition = o.Partition
+	}
+	var err error
+	if len(writes) > 0 {
+		err = p.addPartitions(ctx, writes)
+	}
+	if err == nil && group != "" {
+		err = p.addGroup(ctx, group)
+	}
+	if err == nil {
+		err = p.end(ctx, decision == Commit)
+	}
+	if err != nil {
+		p.spent = fmt.Errorf("end a transaction whose markers Kafka has lost: %w", err)
+	}
+	return p.spent
+}
+
+// A commit is a transaction whose markers have not been seen yet.
+type commit struct {
+	spans   map[Partition]Span
+	group   string
+	offsets Offsets
+	// trustedUntil is when its partitions could have lost their leaders. By the wall clock, as sandboxes freeze.
+	trustedUntil time.Time
+}
+
+const (
+	// Kafka takes several seconds to give up on a dead broker, and a partition that has two in sync needs to lose both.
+	// A transaction that begins this soon after its predecessor's records were taken need not look for its markers.
+	leaderlessAfter = time.Second
+	// markerPatience is how long markers are awaited before they are sent again. That does no harm.
+	markerPatience = 200 * time.Millisecond
+)
+
+// Confirm returns once the producer's last commit has its markers, which it sends again if need be.
+func (p *Producer) Confirm(ctx context.Context) error {
+	if p.spent == nil && p.last != nil {
+		if err := p.confirm(ctx); err != nil {
+			p.spent = fmt.Errorf("look for the markers of the last commit: %w", err)
+		}
+	}
+	return p.spent
+}
+
+func (p *Producer) confirm(ctx context.Context) error {
+	const maxRepeats = 5
+	for began, repeats := time.Now(), 0; repeats <= maxRepeats; {
+		hanging, pending, err := p.unmarked(ctx)
+		if err != nil {
+			return err
+		}
+		if repeats > 0 { // Their partitions have leaders, so if they were this producer's, they have been ended.
+			hanging = slices.DeleteFunc(hanging, func(o Open) bool { return o.ProducerID == Anyone })
+		}
+		switch waited := time.Since(began); {
+		case len(hanging) == 0 && !pending:
+			p.last = nil
+			return nil
+		case waited < markerPatience<<repeats:
+			async.Sleep(ctx, time.Millisecond+waited/4)
+		default:
+			if err := p.End(ctx, hanging, p.last.group, Commit); err != nil {
+				return err
+			}
+			began, repeats = time.Now(), repeats+1
+		}
+	}
+	return errors.New("they do not arrive")
+}
+
+// unmarked returns where the last commit may still be open, and whether its offsets are not yet the group's.
+func (p *Producer) unmarked(ctx context.Context) (hanging []Open, pending bool, err error) {
+	stable, err := p.client.StableEnds(ctx, slices.Collect(maps.Keys(p.last.spans))...)
+	if err != nil {
+		return nil, false, err
+	}
+	hidden := map[Partition]int64{}
+	for partition, span := range p.last.spans {
+		switch end := stable[partition]; {
+		case end < span.Start:
+			hidden[partition] = end // Another producer's transaction comes first.
+		case end < span.End:
+			hanging = append(hanging, Open{partition, span.Start, p.id, p.epoch})
+		}
+	}
+	open, err := p.client.describeOpen(ctx, hidden)
+	if err != nil {
+		return nil, false, err
+	}
+	pending, err = p.offsetsPending(ctx)
+	return append(hanging, p.Own(open)...), pending, err
+}
+
+// offsetsPending asks twice if the offsets are not the last commit's, as another producer may have replaced them.
+func (p *Producer) offsetsPending(ctx context.Context) (bool, error) {
+	partitions := slices.Collect(maps.Keys(p.last.offsets))
+	offsets, err := p.offsets(ctx, p.last.group, partitions, noWait)
+	if err != nil || maps.Equal(offsets, p.last.offsets) {
+		return false, err
+	}
+	_, err = p.offsets(ctx, p.last.group, partitions, time.Nanosecond)
+	if errors.Is(err, kerr.UnstableOffsetCommit) {
+		return true, nil
+	}
+	return false, err
+}
+
+// begin makes the request that opens a transaction. If that takes long, the last commit's markers may have been lost meanwhile.
+func (p *Producer) begin(ctx context.Context, add func(context.Context) error) error {
+	if p.last == nil {
+		return add(ctx)
+	}
+	if left := p.last.trustedUntil.Sub(time.Now().Round(0)); left > 0 {
+		soon, cancel := context.WithTimeout(ctx, left)
+		defer cancel()
+		if err := add(soon); err == nil || soon.Err() == nil {
+			return err
+		}
+	}
+	if err := p.Confirm(ctx); err != nil {
+		return err
+	}
+	return add(ctx)
+}
