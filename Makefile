@@ -29,10 +29,10 @@ demo: ## Run an example through emulated Kafka, S3 and Lambda
 test: ## Run the tests that need only Go
 	go test ./...
 
-test-kafka: ## Run the end-to-end tests on real Apache Kafka (needs a JDK and Maven)
-	go run ./tests/broker/kafka go test -count=1 ./tests/e2e/...
+test-kafka: ## Run the end-to-end tests on real Apache Kafka (needs a JDK and Maven); takes KAFKA_VERSION and RUN (as go test's -run)
+	go run ./tests/broker/kafka -version '$(KAFKA_VERSION)' go test -count=1 -run '$(value RUN)' ./tests/e2e/...
 
-test-broker: ## Test the package that starts and restarts real Kafka (needs a JDK and Maven)
+test-broker: ## Test the package that starts and disturbs real Kafka (needs a JDK and Maven)
 	WADI_TEST_JAVA=1 go test -count=1 ./tests/broker/...
 
 test-takeover: ## Pass an app between Kafka Streams and Wadi on real Apache Kafka (needs a JDK and Maven)
@@ -80,8 +80,8 @@ test-secure: ## Test TLS, logins and ACLs on real Apache Kafka (needs a JDK and 
 chaos: ## Run three apps under random faults and check them (needs a JDK and Maven); takes APPS, KAFKA, SEED, RUNS, RECORDS and TIME
 	go run ./tests/chaos
 
-kafka: ## Run real Apache Kafka on 127.0.0.1:9092 until Ctrl-C (needs a JDK and Maven)
-	go run ./tests/broker/kafka -port 9092
+kafka: ## Run real Apache Kafka on 127.0.0.1:9092 until Ctrl-C (needs a JDK and Maven); takes KAFKA_VERSION
+	go run ./tests/broker/kafka -version '$(KAFKA_VERSION)' -port 9092
 
 lint: $(LINT) ## Run gofmt, go vet and golangci-lint
 	@if gofmt -l *.go */ | grep .; then echo 'Run gofmt -w on the files above.'; exit 1; fi

@@ -1,20 +1,14 @@
-// Package broker runs a real, single-node Apache Kafka on loopback, for tests and benchmarks.
-// It needs a JDK, and Maven to fetch the jars once.
+// Package broker runs real Apache Kafka on loopback, for tests and benchmarks: a lone [Broker], or a
+// [Cluster] of three. It needs a JDK, and Maven to fetch the jars once.
 package broker
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"syscall"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -22,44 +16,54 @@ import (
 	"github.com/wadi-streams/wadi/tests/peer"
 )
 
-const (
-	clusterID    = "d2FkaS10ZXN0LWJyb2tlcg" // any 16 bytes, in base64
-	startTimeout = 3 * time.Minute
-)
+// quickStart spares a JVM that lives for seconds most of its compiling.
+var quickStart = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"}
 
 // Broker is a running Kafka. It dies with the process that started it, even one that is killed.
-// Pid, Restart and Stop must not be called concurrently.
+// Pid, Restart, Freeze, Thaw and Stop must not be called concurrently.
 type Broker struct {
-	prefix []string
-	on     listeners
-	dir    string
-
-	process *os.Process
-	exited  chan struct{}
+	id        int32
+	on        listeners
+	server    server
+	zooKeeper server
 }
 
-// Start returns once a new broker serves clients. The context bounds only the start.
+// Start returns once a new lone broker serves clients. The context bounds only the start.
 func Start(ctx context.Context, c Config) (*Broker, error) {
-	if c.TransactionVersion < 0 || c.TransactionVersion > 2 {
-		return nil, fmt.Errorf("transaction version %d: use 1 or 2", c.TransactionVersion)
+	if err := c.Version.check(); err != nil {
+		return nil, err
 	}
-	on, err := reserve(c.Port, slices.Collect(maps.Keys(c.Listeners)))
+	on, err := c.reserve()
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp("", "wadi-kafka-")
-	if err != nil {
-		return nil, err
-	}
-	b := &Broker{prefix: c.Prefix, on: on, dir: dir}
-	if err = b.format(ctx, c); err == nil {
-		err = b.launch(ctx)
-	}
-	if err != nil {
+	b := &Broker{id: 1, on: on}
+	if err := b.start(ctx, c); err != nil {
 		return nil, errors.Join(err, b.Stop())
 	}
 	return b, nil
 }
+
+func (b *Broker) start(ctx context.Context, c Config) error {
+	features, err := c.Version.features(c.TransactionVersion)
+	if err != nil {
+		return err
+	}
+	if c.Version.needsZooKeeper() {
+		b.zooKeeper.jvm = peer.JVM{Kafka: string(c.Version), Flags: append([]string{"-Xmx128m"}, quickStart...)}
+		if err := b.zooKeeper.startZooKeeper(ctx, b.on.controller); err != nil {
+			return err
+		}
+	}
+	b.server.jvm = peer.JVM{Kafka: string(c.Version), Prefix: c.Prefix, Flags: []string{"-Xms1g", "-Xmx1g"}}
+	if err := b.server.startKafka(ctx, c.serverProperties(b.on), features); err != nil {
+		return err
+	}
+	return b.awaitReady(ctx)
+}
+
+// ID returns the broker's node id.
+func (b *Broker) ID() int32 { return b.id }
 
 // Addr returns the host:port for clients.
 func (b *Broker) Addr() string { return b.on.client }
@@ -71,7 +75,10 @@ func (b *Broker) Listener(name string) string { return b.on.named[name] }
 func (b *Broker) ProxyTarget() string { return b.on.proxied }
 
 // Pid returns the broker's process id, which changes at each restart.
-func (b *Broker) Pid() int { return b.process.Pid }
+func (b *Broker) Pid() int { return b.server.process.Pid }
+
+// Log returns the warnings and errors that the broker has logged, through all its restarts.
+func (b *Broker) Log() string { return b.server.log() }
 
 // Shutdown is a way of ending the broker's process.
 type Shutdown syscall.Signal
@@ -83,17 +90,25 @@ const (
 )
 
 // Restart ends the broker, and returns once it serves clients again, on the same ports and data.
+// Under ZooKeeper it must be Clean, as a killed broker's session outlives it.
 func (b *Broker) Restart(ctx context.Context, how Shutdown) error {
-	if err := b.end(ctx, how); err != nil {
+	if err := b.server.end(ctx, how); err != nil {
 		return err
 	}
-	return b.launch(ctx)
+	if err := b.server.launch(ctx); err != nil {
+		return err
+	}
+	return b.awaitReady(ctx)
 }
 
+// Freeze stops the broker with SIGSTOP. It still accepts connections, and answers nothing.
+func (b *Broker) Freeze() error { return b.server.process.Signal(syscall.SIGSTOP) }
+
+// Thaw lets a frozen broker go on.
+func (b *Broker) Thaw() error { return b.server.process.Signal(syscall.SIGCONT) }
+
 // Stop kills the broker and removes its data. It may be called more than once.
-func (b *Broker) Stop() error {
-	return errors.Join(b.end(context.Background(), Kill), os.RemoveAll(b.dir))
-}
+func (b *Broker) Stop() error { return errors.Join(b.server.remove(), b.zooKeeper.remove()) }
 
 // Tool runs one of Kafka's own tools against this broker, as [RunTool] does.
 func (b *Broker) Tool(ctx context.Context, class string, args ...string) (string, error) {
@@ -102,14 +117,13 @@ func (b *Broker) Tool(ctx context.Context, class string, args ...string) (string
 
 // RunTool runs one of Kafka's own tools against the broker at addr, and returns its standard
 // output. The class is named from org.apache.kafka.tools, as in "TopicCommand" or
-// "consumer.group.ConsumerGroupCommand".
+// "consumer.group.ConsumerGroupCommand". The tools are of the default release, whatever the broker's.
 func RunTool(ctx context.Context, addr, class string, args ...string) (string, error) {
-	return runJava(ctx, "org.apache.kafka.tools."+class, append([]string{"--bootstrap-server", addr}, args...)...)
+	return runJava(ctx, "", "org.apache.kafka.tools."+class, append([]string{"--bootstrap-server", addr}, args...)...)
 }
 
-func runJava(ctx context.Context, class string, args ...string) (string, error) {
-	quickStart := peer.JVM{Flags: []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"}}
-	cmd, err := quickStart.Command(ctx, class, args...)
+func runJava(ctx context.Context, version, class string, args ...string) (string, error) {
+	cmd, err := peer.JVM{Kafka: version, Flags: quickStart}.Command(ctx, class, args...)
 	if err != nil {
 		return "", err
 	}
@@ -122,86 +136,32 @@ func runJava(ctx context.Context, class string, args ...string) (string, error) 
 	return string(out), err
 }
 
-func (b *Broker) propertiesFile() string { return filepath.Join(b.dir, "server.properties") }
-func (b *Broker) logFile() string        { return filepath.Join(b.dir, "server.log") }
-
-func (b *Broker) format(ctx context.Context, c Config) error {
-	properties := c.serverProperties(b.on, filepath.Join(b.dir, "data"))
-	if err := os.WriteFile(b.propertiesFile(), []byte(properties), 0o600); err != nil {
-		return err
-	}
-	_, err := runJava(ctx, "kafka.tools.StorageTool", "format", "--cluster-id", clusterID, "--config", b.propertiesFile(),
-		"--feature", fmt.Sprintf("transaction.version=%d", cmp.Or(c.TransactionVersion, 2)))
-	return err
-}
-
-func (b *Broker) launch(ctx context.Context) error {
-	jvm := peer.JVM{Prefix: b.prefix, Flags: []string{"-Xms1g", "-Xmx1g", "-XX:-UsePerfData"}}
-	cmd, err := jvm.Command(context.WithoutCancel(ctx), "kafka.Kafka", b.propertiesFile())
-	if err != nil {
-		return err
-	}
-	log, err := os.Create(b.logFile())
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	cmd.Stdout, cmd.Stderr = log, log
-	if err := cmd.Start(); err != nil {
-		return fmt.Errorf("start Kafka: %w", err)
-	}
-	b.process, b.exited = cmd.Process, whenExited(cmd)
-
-	if err := b.awaitReady(ctx); err != nil {
-		said, _ := os.ReadFile(b.logFile())
-		return fmt.Errorf("start Kafka: %w\n%s", err, said)
-	}
-	return nil
-}
-
-func whenExited(cmd *exec.Cmd) chan struct{} {
-	exited := make(chan struct{})
-	go func() {
-		_ = cmd.Wait() // the log says more than the exit status
-		close(exited)
-	}()
-	return exited
-}
-
 // awaitReady waits until the broker lists itself, which it does only once it may lead partitions.
 func (b *Broker) awaitReady(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
+	return b.awaitMetadata(ctx, func(metadata *kmsg.MetadataResponse) error {
+		if !lists(metadata, b) {
+			return fmt.Errorf("broker %d is not listed", b.id)
+		}
+		return nil
+	})
+}
+
+func lists(metadata *kmsg.MetadataResponse, b *Broker) bool {
+	return slices.ContainsFunc(metadata.Brokers, func(listed kmsg.MetadataResponseBroker) bool { return listed.NodeID == b.id })
+}
+
+// awaitMetadata waits until this broker's own view of the cluster and all its topics passes a check.
+func (b *Broker) awaitMetadata(ctx context.Context, check func(*kmsg.MetadataResponse) error) error {
 	client, err := kgo.NewClient(kgo.SeedBrokers(b.Addr()), kgo.RequestRetries(0))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	for {
-		if metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client.SeedBrokers()[0]); err == nil && len(metadata.Brokers) > 0 {
-			return nil
+	return b.server.await(ctx, func(ctx context.Context) error {
+		metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client.SeedBrokers()[0])
+		if err != nil {
+			return err
 		}
-		select {
-		case <-b.exited:
-			return errors.New("the broker exited")
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(100 * time.Millisecond):
-		}
-	}
-}
-
-func (b *Broker) end(ctx context.Context, how Shutdown) error {
-	if b.process == nil {
-		return nil
-	}
-	if err := b.process.Signal(syscall.Signal(how)); err != nil && !errors.Is(err, os.ErrProcessDone) {
-		return fmt.Errorf("end Kafka: %w", err)
-	}
-	select {
-	case <-b.exited:
-		return nil
-	case <-ctx.Done():
-		return fmt.Errorf("end Kafka: %w", ctx.Err())
-	}
+		return check(metadata)
+	})
 }

@@ -5,16 +5,20 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"strconv"
 	"strings"
 )
 
-// Config describes a broker. The zero value is a broker on a free port, with transaction version 2.
+// Config describes a lone broker. The zero value is one on a free port, with transaction version 2.
 type Config struct {
+	// Version is the Kafka release. The default is the one in tests/peer/pom.xml.
+	Version Version
 	// Port is the loopback port for clients; 0 picks a free one.
 	Port int
 	// Properties adds to the server's properties, or overrides them.
 	Properties map[string]string
 	// TransactionVersion is Kafka's transaction.version feature, 1 or 2; 0 means 2.
+	// Releases before 4.0 lack the feature, and have only the first protocol.
 	TransactionVersion int
 	// Prefix is a command to run the broker under, such as taskset -c 0. It must exec its
 	// arguments, so that the process it starts is the broker.
@@ -33,55 +37,98 @@ type listeners struct {
 	named                       map[string]string
 }
 
-// reserve finds free ports, holding each until it has them all so that they differ.
-func reserve(clientPort int, names []string) (listeners, error) {
-	var addrs []string
-	for _, port := range append([]int{clientPort, 0, 0}, make([]int, len(names))...) {
+// reserve finds n free addresses, holding each until it has them all so that they differ. The first has the given port, unless that is 0.
+func reserve(n, port int) (addrs []string, err error) {
+	for range n {
 		l, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
 		if err != nil {
-			return listeners{}, fmt.Errorf("reserve a port for Kafka (is another broker running?): %w", err)
+			return nil, fmt.Errorf("reserve a port for Kafka (is another broker running?): %w", err)
 		}
 		defer l.Close()
-		addrs = append(addrs, l.Addr().String())
+		addrs, port = append(addrs, l.Addr().String()), 0
+	}
+	return addrs, nil
+}
+
+func (c Config) reserve() (listeners, error) {
+	addrs, err := reserve(3+len(c.Listeners), c.Port)
+	if err != nil {
+		return listeners{}, err
 	}
 	on := listeners{client: addrs[0], controller: addrs[1], proxied: addrs[2], named: map[string]string{}}
-	for i, name := range names {
+	for i, name := range slices.Sorted(maps.Keys(c.Listeners)) {
 		on.named[name] = addrs[3+i]
 	}
 	return on, nil
 }
 
-// serverProperties returns the text of server.properties.
-func (c Config) serverProperties(on listeners, dataDir string) string {
-	p := map[string]string{
-		"process.roles":                  "broker,controller",
-		"node.id":                        "1",
-		"log.dirs":                       dataDir,
-		"controller.quorum.voters":       "1@" + on.controller,
-		"controller.listener.names":      "CONTROLLER",
-		"listeners":                      "PLAINTEXT://" + on.client + ",CONTROLLER://" + on.controller,
-		"advertised.listeners":           "PLAINTEXT://" + on.client,
-		"listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,PROXIED:PLAINTEXT",
+// properties are the settings of a Java program.
+type properties map[string]string
 
-		"offsets.topic.replication.factor":                 "1",
-		"offsets.topic.num.partitions":                     "1",
-		"transaction.state.log.replication.factor":         "1",
-		"transaction.state.log.min.isr":                    "1",
-		"transaction.state.log.num.partitions":             "1",
-		"share.coordinator.state.topic.replication.factor": "1",
-		"share.coordinator.state.topic.min.isr":            "1",
+// with returns a copy that has the changes.
+func (p properties) with(changes properties) properties {
+	changed := maps.Clone(p)
+	maps.Copy(changed, changes)
+	return changed
+}
 
-		// Background work that tests wait for comes round quickly.
-		"group.initial.rebalance.delay.ms":                            "0",
-		"log.cleaner.backoff.ms":                                      "200",
-		"log.initial.task.delay.ms":                                   "500",
-		"log.retention.check.interval.ms":                             "500",
-		"log.segment.delete.delay.ms":                                 "500",
-		"transaction.abort.timed.out.transaction.cleanup.interval.ms": "1000",
+func (p properties) String() string {
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(p)) {
+		fmt.Fprintf(&text, "%s=%s\n", name, p[name])
+	}
+	return text.String()
+}
 
-		// Otherwise those quick checks would at once delete records with old event times.
-		// A topic opts in with its own retention.ms.
-		"log.retention.ms": "-1",
+// forTests holds what every server has.
+var forTests = properties{
+	"listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,PROXIED:PLAINTEXT",
+
+	// Background work that tests wait for comes round quickly.
+	"group.initial.rebalance.delay.ms":                            "0",
+	"log.cleaner.backoff.ms":                                      "200",
+	"log.initial.task.delay.ms":                                   "500",
+	"log.retention.check.interval.ms":                             "500",
+	"log.segment.delete.delay.ms":                                 "500",
+	"transaction.abort.timed.out.transaction.cleanup.interval.ms": "1000",
+
+	// Otherwise those quick checks would at once delete records with old event times.
+	// A topic opts in with its own retention.ms.
+	"log.retention.ms": "-1",
+}
+
+// replication gives every topic, Kafka's own too, so many replicas. Kafka's own get as many partitions.
+func replication(replicas, inSync int) properties {
+	all, enough := strconv.Itoa(replicas), strconv.Itoa(inSync)
+	return properties{
+		"default.replication.factor":                       all,
+		"min.insync.replicas":                              enough,
+		"offsets.topic.replication.factor":                 all,
+		"offsets.topic.num.partitions":                     all,
+		"transaction.state.log.replication.factor":         all,
+		"transaction.state.log.min.isr":                    enough,
+		"transaction.state.log.num.partitions":             all,
+		"share.coordinator.state.topic.replication.factor": all,
+		"share.coordinator.state.topic.min.isr":            enough,
+	}
+}
+
+// kraft makes a server one node of a cluster whose only controller is the voter, given as id@host:port.
+func kraft(id int, roles, voter string) properties {
+	return properties{
+		"node.id": strconv.Itoa(id), "process.roles": roles,
+		"controller.quorum.voters": voter, "controller.listener.names": "CONTROLLER",
+	}
+}
+
+func (c Config) serverProperties(on listeners) properties {
+	p := forTests.with(replication(1, 1))
+	p["listeners"], p["advertised.listeners"] = "PLAINTEXT://"+on.client, "PLAINTEXT://"+on.client
+	if c.Version.needsZooKeeper() {
+		p["broker.id"], p["zookeeper.connect"] = "1", on.controller
+	} else {
+		p = p.with(kraft(1, "broker,controller", "1@"+on.controller))
+		p["listeners"] += ",CONTROLLER://" + on.controller
 	}
 	if c.Proxy != "" {
 		p["listeners"] += ",PROXIED://" + on.proxied
@@ -92,11 +139,5 @@ func (c Config) serverProperties(on listeners, dataDir string) string {
 		p["advertised.listeners"] += "," + name + "://" + on.named[name]
 		p["listener.security.protocol.map"] += "," + name + ":" + protocol
 	}
-	maps.Copy(p, c.Properties)
-
-	var text strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(p)) {
-		fmt.Fprintf(&text, "%s=%s\n", name, p[name])
-	}
-	return text.String()
+	return p.with(c.Properties)
 }

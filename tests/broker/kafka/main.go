@@ -1,7 +1,7 @@
 // Kafka runs a real single-node Apache Kafka on loopback until Ctrl-C or, given a command, for as
 // long as that command runs with WADI_TEST_BROKERS set to the broker's address.
 //
-//	kafka [-port 9092] [-transaction-version 1] [command [argument...]]
+//	kafka [-version 3.9.1] [-port 9092] [-transaction-version 1] [command [argument...]]
 package main
 
 import (
@@ -20,7 +20,8 @@ import (
 func main() {
 	var config broker.Config
 	flag.IntVar(&config.Port, "port", 0, "the loopback port for clients (default: a free one)")
-	flag.IntVar(&config.TransactionVersion, "transaction-version", 2, "Kafka's transaction protocol, 1 or 2")
+	flag.IntVar(&config.TransactionVersion, "transaction-version", 0, "Kafka's transaction protocol, 1 or 2 (default: the release's newest)")
+	flag.StringVar((*string)(&config.Version), "version", "", "the Kafka release, 2.8.0 or later (default: the one in tests/peer/pom.xml)")
 	flag.Parse()
 	if err := run(config, flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "kafka:", err)
