@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -68,6 +69,12 @@ func (r *Runner) Faults() map[FaultKind]int {
 	r.chaos.mu.Lock()
 	defer r.chaos.mu.Unlock()
 	return maps.Clone(r.chaos.counts)
+}
+
+// PauseChaos lets no more faults land until resume is called. Those that are under way run their course.
+func (r *Runner) PauseChaos() (resume func()) {
+	r.chaos.pauses.Add(1)
+	return sync.OnceFunc(func() { r.chaos.pauses.Add(-1) })
 }
 
 // StopChaos starts no more faults. A freeze, delay or late copy that is under way runs its course.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/async"
@@ -24,6 +25,8 @@ type chaos struct {
 	// coordinators is held while they are being replaced, and guards sparedUntil.
 	coordinators sync.Mutex
 	sparedUntil  time.Time
+	// pauses counts those that have not been resumed.
+	pauses atomic.Int32
 	traps
 
 	telling sync.Mutex
@@ -119,7 +122,7 @@ func (c *chaos) awaitWork(ctx context.Context) bool {
 func (c *chaos) owesPeace() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.streak >= maxStreak
+	return c.streak >= maxStreak || c.pauses.Load() > 0
 }
 
 // ranSince tells that the app has been at work from then until now.

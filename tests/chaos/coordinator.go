@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
@@ -81,6 +82,10 @@ func (p *process) troubles() (text string) {
 		}
 	}
 	return text
+}
+
+func coordinatorHarm(dice *rand.Rand) syscall.Signal {
+	return []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGTERM}[dice.IntN(3)]
 }
 
 // replaceCoordinator starts another, and kills, stops or freezes the old one. A frozen one

@@ -8,7 +8,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/caarlos0/env/v11"
@@ -30,61 +29,91 @@ const (
 	sendEvery   = 20 * time.Millisecond
 )
 
+// exercise checks the outputs even of a run that does not get to its end.
 func (r *run) exercise(ctx context.Context) error {
-	inputs := r.app.Inputs(r.seed, r.Records)
-	stormy, calm := inputs[:len(inputs)-calmRecords], inputs[len(inputs)-calmRecords:]
-	// A rebuild from the changelog must end within delete.retention.ms, or the task rightly halts.
-	if err := r.setCompaction(ctx, "segment.ms=500", "min.cleanable.dirty.ratio=0.01", "delete.retention.ms=3000"); err != nil {
+	snapshots, err := r.drive(ctx)
+	if err == nil {
+		return r.verify(ctx, snapshots)
+	}
+	if ctx.Err() != nil {
 		return err
 	}
+	r.runner.StopChaos()
+	r.site.Unfinished = true
+	if wrong := r.verify(ctx, nil); wrong != nil {
+		return fmt.Errorf("%w\nThe run did not finish, and the check of its outputs so far failed too: %w", err, wrong)
+	}
+	return fmt.Errorf("%w\nThe run did not finish. Its outputs were checked, and are right as far as they can be read", err)
+}
+
+// drive takes the app through the faults and all its input, and returns snapshots from near the end.
+func (r *run) drive(ctx context.Context) (check.Snapshots, error) {
+	if err := r.setCompaction(ctx, r.kafka.compaction...); err != nil {
+		return nil, err
+	}
+	storm := r.storm
+	if r.kafka.cluster != nil {
+		storm = r.clusterStorm
+	}
 	began := time.Now()
-	storm, stormCtx := errgroup.WithContext(ctx)
-	sent := make(chan struct{})
-	storm.Go(func() error {
-		defer close(sent)
-		return r.send(stormCtx, stormy, r.Time)
-	})
-	storm.Go(func() error { return r.harass(stormCtx, sent) })
-	if err := storm.Wait(); err != nil {
-		return err
+	if err := storm(ctx); err != nil {
+		return nil, err
 	}
 	r.runner.StopChaos()
 	r.log.Info("the faults have stopped")
 	stopped := time.Now()
 
 	if err := r.setCompaction(ctx, "min.compaction.lag.ms=3600000"); err != nil {
-		return err
+		return nil, err
 	}
 	r.site.CompactedUntil = time.Now()
-	if err := r.demandProgress(ctx, calm[:calmRecords/2]); err != nil {
-		return err
+	if err := r.demandProgress(ctx, calmRecords/2); err != nil {
+		return nil, err
 	}
-	fmt.Printf("  %v of faults, caught up %v later\n", stopped.Sub(began).Round(time.Second/10), time.Since(stopped).Round(time.Second/10))
+	fmt.Printf("  %v of faults, caught up %v later\n", tenths(stopped.Sub(began)), tenths(time.Since(stopped)))
 
-	ctx, cancel := context.WithTimeout(ctx, 3*patience)
+	limited, cancel := context.WithTimeout(ctx, 3*patience)
 	defer cancel()
-	snapshots, err := r.site.NewestSnapshots(ctx, r.app.Snapshotted)
+	snapshots, err := r.site.NewestSnapshots(limited, r.app.Snapshotted)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// The last inputs give each snapshot a tail.
-	if err := r.demandProgress(ctx, calm[calmRecords/2:]); err != nil {
-		return err
+	if err := r.demandProgress(ctx, calmRecords/2); err != nil {
+		return nil, err
 	}
-	return r.verify(ctx, inputs, snapshots)
+	return snapshots, await(ctx, func() error { return r.site.AllDecided(ctx) })
+}
+
+func tenths(d time.Duration) time.Duration { return d.Round(time.Second / 10) }
+
+// storm sends all but the calm records, under the faults of a run on one broker.
+func (r *run) storm(ctx context.Context) error {
+	r.inputs = r.app.Inputs(r.seed, r.Records)
+	group, ctx := errgroup.WithContext(ctx)
+	sent := make(chan struct{})
+	group.Go(func() error {
+		defer close(sent)
+		return r.send(ctx, r.Records-calmRecords, r.Time)
+	})
+	group.Go(func() error { return r.harass(ctx, sent) })
+	return group.Wait()
 }
 
 // verify checks again for as long as results may yet come.
-func (r *run) verify(ctx context.Context, inputs []check.Input, snapshots check.Snapshots) (verdict error) {
+func (r *run) verify(ctx context.Context, snapshots check.Snapshots) (verdict error) {
+	ctx, cancel := context.WithTimeout(ctx, 3*patience)
+	defer cancel()
 	var seen check.Seen
 	err := await(ctx, func() error {
-		if seen, verdict = r.app.Verify(ctx, r.site, inputs, snapshots); errors.Is(verdict, check.ErrUnfinished) {
+		seen, verdict = r.app.Verify(ctx, r.site, r.inputs[:r.sent], snapshots)
+		if errors.Is(verdict, check.ErrUnfinished) {
 			time.Sleep(time.Second)
 			return verdict
 		}
 		return nil
 	})
-	r.tally.add(checked, "inputs", len(inputs))
+	r.tally.add(checked, "inputs", r.sent)
 	for what, n := range seen {
 		r.tally.add(checked, what, n)
 	}
@@ -93,7 +122,7 @@ func (r *run) verify(ctx context.Context, inputs []check.Input, snapshots check.
 
 // setCompaction configures the changelogs of real Kafka.
 func (r *run) setCompaction(ctx context.Context, settings ...string) error {
-	if r.broker == nil {
+	if !r.kafka.real() {
 		return nil
 	}
 	var changes []kadm.AlterConfig
@@ -113,11 +142,15 @@ func (r *run) setCompaction(ctx context.Context, settings ...string) error {
 	})
 }
 
-// send paces the inputs. It does not hurry after a pause. The checker relies on each burst
+// send paces the next n inputs. It does not hurry after a pause. The checker relies on each burst
 // having one timestamp, taken after the burst before was acknowledged.
-func (r *run) send(ctx context.Context, inputs []check.Input, over time.Duration) error {
-	ticks := time.Tick(sendEvery)
-	for some := range slices.Chunk(inputs, 1+len(inputs)/int(over/sendEvery)) {
+func (r *run) send(ctx context.Context, n int, over time.Duration) error {
+	if r.sent+n > len(r.inputs) {
+		return errors.New("the faults have outlasted the input: set a longer TIME")
+	}
+	ticks, bursts := time.Tick(sendEvery), int(over/sendEvery)
+	for some := range slices.Chunk(r.inputs[r.sent:][:n], (n+bursts-1)/bursts) {
+		r.sent += len(some)
 		records, now := make([]*kgo.Record, len(some)), time.Now()
 		for i, input := range some {
 			records[i] = &kgo.Record{Topic: r.site.Topic(input.Topic), Timestamp: now, Key: []byte(input.Key), Value: []byte(input.Value)}
@@ -141,12 +174,12 @@ func (r *run) harass(ctx context.Context, sent <-chan struct{}) error {
 		}
 		var err error
 		switch plan := r.seed / 2 % 4; {
-		case r.broker != nil && turn == 0 && plan == 0:
+		case r.kafka.lone != nil && turn == 0 && plan == 0:
 			err = r.restartBroker(ctx, broker.Kill, "broker-kill")
-		case r.broker != nil && turn == 0 && plan == 2:
+		case r.kafka.lone != nil && turn == 0 && plan == 2:
 			err = r.restartBroker(ctx, broker.Clean, "broker-restart")
 		default:
-			err = r.replaceCoordinator(ctx, []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGTERM}[dice.IntN(3)])
+			err = r.replaceCoordinator(ctx, coordinatorHarm(dice))
 		}
 		if err != nil {
 			return err
@@ -156,22 +189,23 @@ func (r *run) harass(ctx context.Context, sent <-chan struct{}) error {
 
 func (r *run) restartBroker(ctx context.Context, how broker.Shutdown, kind local.FaultKind) error {
 	r.fault(local.Fault{Kind: kind})
-	return r.broker.Restart(ctx, how)
+	return r.kafka.lone.Restart(ctx, how)
 }
 
-// demandProgress sends inputs, and wants the lag to keep falling until it is zero.
-func (r *run) demandProgress(ctx context.Context, inputs []check.Input) error {
-	if err := r.send(ctx, inputs, sendEvery); err != nil {
+// demandProgress sends n inputs, and wants the lag to keep falling until it is zero.
+func (r *run) demandProgress(ctx context.Context, n int) error {
+	if err := r.send(ctx, n, sendEvery); err != nil {
 		return err
 	}
-	for least := int64(math.MaxInt64); least > 0; time.Sleep(200 * time.Millisecond) {
+	for least := int64(math.MaxInt64); least > 0; {
 		err := await(ctx, func() error {
+			time.Sleep(sendEvery)
 			lag, err := r.site.Lag(ctx, r.app.Consumed)
 			if err != nil {
 				return err
 			}
 			if lag >= least {
-				return fmt.Errorf("the faults have stopped, and the lag is stuck at %d", lag)
+				return fmt.Errorf("the app has stalled, with a lag of %d", lag)
 			}
 			least = lag
 			return nil

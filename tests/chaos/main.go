@@ -19,7 +19,6 @@ import (
 
 	"github.com/caarlos0/env/v11"
 
-	"github.com/wadi-streams/wadi/tests/broker"
 	"github.com/wadi-streams/wadi/tests/chaos/check"
 )
 
@@ -27,14 +26,24 @@ var apps = map[string]check.App{"bank": check.Bank, "shop": check.Shop, "market"
 
 type config struct {
 	Apps []string `env:"APPS" envDefault:"bank,shop,market"`
-	// Kafka holds kfake, real or both.
+	// Kafka holds some of kfake, real and cluster.
 	Kafka []string `env:"KAFKA" envDefault:"kfake,real"`
 	// Seed is the first run's. The others follow in steps of two, so that they share a broker.
 	Seed uint64 `env:"SEED"`
 	Runs int    `env:"RUNS" envDefault:"1"`
-	// Records are sent at an even pace over Time.
-	Records int           `env:"RECORDS" envDefault:"100000"`
-	Time    time.Duration `env:"TIME" envDefault:"8s"`
+	// Records are sent at an even pace over Time. On a cluster, more follow at that pace until its faults are done.
+	Records int           `env:"RECORDS"`
+	Time    time.Duration `env:"TIME"`
+}
+
+// on fills in the defaults for a kind of Kafka. A cluster's are a pace that the app keeps up with beside three brokers.
+func (c config) on(kind string) config {
+	records, over := 100_000, 8*time.Second
+	if kind == "cluster" {
+		records, over = 20_000, 20*time.Second
+	}
+	c.Records, c.Time = cmp.Or(c.Records, records), cmp.Or(c.Time, over)
+	return c
 }
 
 func main() {
@@ -47,14 +56,14 @@ func main() {
 }
 
 func readConfig() (config, error) {
-	// The other seeds include those that stop the broker cleanly, which can break Kafka 4.4.0 itself.
-	c := config{Seed: 8*rand.Uint64N(1e5) + rand.Uint64N(4)}
+	c := config{Seed: rand.Uint64N(1e6)}
 	if err := env.Parse(&c); err != nil {
 		return c, err
 	}
 	for i, kind := range c.Kafka {
-		if c.Kafka[i] = strings.ToLower(strings.TrimSpace(kind)); !slices.Contains([]string{"kfake", "real"}, c.Kafka[i]) {
-			return c, fmt.Errorf("KAFKA holds %q: set it to kfake, real or kfake,real", kind)
+		c.Kafka[i] = strings.ToLower(strings.TrimSpace(kind))
+		if !slices.Contains([]string{"kfake", "real", "cluster"}, c.Kafka[i]) {
+			return c, fmt.Errorf("KAFKA holds %q: set it to some of kfake, real and cluster, with commas between", kind)
 		}
 	}
 	for i, name := range c.Apps {
@@ -62,7 +71,7 @@ func readConfig() (config, error) {
 			return c, fmt.Errorf("APPS holds %q: set it to some of bank, shop and market, with commas between", name)
 		}
 	}
-	if c.Runs < 1 || c.Records < 10_000 || c.Time < time.Second {
+	if filled := c.on("kfake"); c.Runs < 1 || filled.Records < 10_000 || filled.Time < time.Second {
 		return c, errors.New("set RUNS to 1 or more, RECORDS to 10000 or more, and TIME to 1s or more")
 	}
 	return c, nil
@@ -87,37 +96,25 @@ func campaign(ctx context.Context) error {
 		return fmt.Errorf("build: %w\n%s", err, said)
 	}
 	for _, kind := range c.Kafka {
-		if err := series(ctx, c, kind, programs); err != nil {
+		if err := series(ctx, c.on(kind), kind, programs); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// quickStart spares a broker that lives for seconds most of its compiling.
-var quickStart = []string{"env", "JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}
-
 // series does the runs on one kind of Kafka, and stops at the first that fails.
 func series(ctx context.Context, c config, kind, programs string) (err error) {
-	var apache *broker.Broker
-	title := kind
-	if kind == "real" {
-		version := 1 + int(c.Seed%2)
-		title = fmt.Sprintf("Apache Kafka, transaction.version %d", version)
-		apache, err = broker.Start(ctx, broker.Config{TransactionVersion: version, Prefix: quickStart, Properties: map[string]string{
-			"group.min.session.timeout.ms":   "1000",
-			"log.cleaner.dedupe.buffer.size": "16777216", // It is cleared for every pass.
-		}})
-		if err != nil {
-			return err
-		}
-		defer func() { err = cmp.Or(err, apache.Stop()) }()
+	kafka, err := startKafka(ctx, kind, 1+int(c.Seed%2))
+	if err != nil {
+		return err
 	}
+	defer func() { err = cmp.Or(err, kafka.stop()) }()
 	total := newTally()
 	for i := range c.Runs * len(c.Apps) {
 		name := c.Apps[i%len(c.Apps)]
-		r := &run{config: c, app: apps[name], seed: c.Seed + 2*uint64(i/len(c.Apps)), programs: programs, broker: apache, tally: newTally()}
-		fmt.Printf("The %s with seed %d on %s\n", name, r.seed, title)
+		r := &run{config: c, app: apps[name], seed: c.Seed + 2*uint64(i/len(c.Apps)), programs: programs, kafka: kafka, tally: newTally()}
+		fmt.Printf("The %s with seed %d on %s\n", name, r.seed, kafka.title)
 		if err := r.do(ctx); err != nil {
 			return fmt.Errorf("seed %d failed: %w\n%v\nTo run it alone: make chaos APPS=%s KAFKA=%s SEED=%d RECORDS=%d TIME=%v",
 				r.seed, err, r.tally, name, kind, r.seed, c.Records, c.Time)
@@ -126,7 +123,7 @@ func series(ctx context.Context, c config, kind, programs string) (err error) {
 		total.merge(r.tally)
 	}
 	if c.Runs > 1 {
-		fmt.Printf("All %d runs on %s\n%v\n", c.Runs*len(c.Apps), title, total)
+		fmt.Printf("All %d runs on %s\n%v\n", c.Runs*len(c.Apps), kafka.title, total)
 	}
 	return nil
 }

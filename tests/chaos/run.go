@@ -19,7 +19,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/wadi-streams/wadi/local"
-	"github.com/wadi-streams/wadi/tests/broker"
 	"github.com/wadi-streams/wadi/tests/chaos/check"
 )
 
@@ -29,9 +28,12 @@ type run struct {
 	app      check.App
 	seed     uint64
 	programs string
-	// broker is nil on kfake.
-	broker *broker.Broker
-	tally  *tally
+	kafka    kafka
+	tally    *tally
+
+	// inputs are all that the run may send, and sent counts those that it has begun to.
+	inputs []check.Input
+	sent   int
 
 	logFile     *os.File
 	log         *slog.Logger
@@ -50,6 +52,9 @@ func (r *run) do(ctx context.Context) (err error) {
 		if err = r.exercise(ctx); err != nil && ctx.Err() == nil {
 			err = r.explain(ctx, err)
 		}
+	}
+	if err != nil {
+		fmt.Fprint(r.logFile, r.kafka.log())
 	}
 	if err = errors.Join(err, r.close(), r.logFile.Close()); err != nil {
 		return fmt.Errorf("%w\nThe log is %s", err, r.logFile.Name())
@@ -93,20 +98,17 @@ func (r *run) open(ctx context.Context) (err error) {
 			"AWS_LAMBDA_FUNCTION_MEMORY_SIZE=128", "WADI_SNAPSHOT_BYTES=1000000", "WADI_UPKEEP_AFTER=500ms",
 			"WADI_FUNCTION_TIMEOUT=4s", "WADI_LEASE_TIME=1200ms", "WADI_SESSION_TIMEOUT=1500ms"),
 	}
-	if r.broker != nil {
-		options = append(options, local.Brokers(r.broker.Addr()))
+	if r.kafka.real() {
+		options = append(options, local.Brokers(r.kafka.addrs...))
 	}
 	if r.runner, err = local.Open(ctx, local.Binary(filepath.Join(r.programs, r.app.Name)), options...); err != nil {
 		return err
 	}
-	r.client, err = kgo.NewClient(kgo.SeedBrokers(r.runner.Brokers()...), kgo.ProducerLinger(0), kgo.MetadataMinAge(200*time.Millisecond),
-		// Otherwise a broker that never comes back would hang the run.
-		kgo.AllowIdempotentProduceCancellation(), kgo.RecordDeliveryTimeout(4*patience))
-	if err != nil {
+	if err := r.connect(r.runner.Brokers()); err != nil {
 		return err
 	}
 	environ := env.ToMap(r.runner.Environ())
-	r.site.Brokers, r.site.Admin, r.site.Bucket = r.runner.Brokers(), kadm.NewClient(r.client), environ["WADI_BUCKET"]
+	r.site.Bucket = environ["WADI_BUCKET"]
 	r.site.S3 = s3.New(s3.Options{
 		BaseEndpoint: new(environ["WADI_S3_ENDPOINT"]), UsePathStyle: true, Region: environ["AWS_REGION"],
 		Credentials: credentials.NewStaticCredentialsProvider("check", "check", ""),
@@ -115,6 +117,28 @@ func (r *run) open(ctx context.Context) (err error) {
 		return err
 	}
 	return r.coordinator.awaitReady(ctx)
+}
+
+// connect replaces the client with which the run sends and checks.
+func (r *run) connect(brokers []string) error {
+	options := []kgo.Opt{
+		kgo.SeedBrokers(brokers...), kgo.ProducerLinger(0), kgo.MetadataMinAge(200 * time.Millisecond),
+		// Otherwise a broker that never comes back would hang the run.
+		kgo.AllowIdempotentProduceCancellation(), kgo.RecordDeliveryTimeout(4 * patience),
+	}
+	if r.kafka.cluster != nil {
+		// It soon gives up on a frozen broker, so that the app has input again as early as it could use any.
+		options = append(options, kgo.ProduceRequestTimeout(time.Second), kgo.RequestTimeoutOverhead(time.Second))
+	}
+	client, err := kgo.NewClient(options...)
+	if err != nil {
+		return err
+	}
+	if r.client != nil {
+		r.client.Close()
+	}
+	r.client, r.site.Brokers, r.site.Admin = client, brokers, kadm.NewClient(client)
+	return nil
 }
 
 func (r *run) close() (err error) {
@@ -128,7 +152,7 @@ func (r *run) close() (err error) {
 		return err
 	}
 	defer r.client.Close()
-	if r.broker == nil {
+	if !r.kafka.real() {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)

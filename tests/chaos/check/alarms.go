@@ -10,6 +10,8 @@ import (
 // ErrUnfinished means that results are missing which may yet come.
 var ErrUnfinished = errors.New("the app has not finished")
 
+var errUnanswered = errors.New("reminders have no answer")
+
 const fired = math.MaxUint32
 
 // checkAlarms follows one task's history, which has an answer to each reminder and a record
@@ -56,7 +58,7 @@ func checkAlarms(reminders, alarms []entry, seen Seen) error {
 		}
 	}
 	if len(reminders) > 0 {
-		return fmt.Errorf("alarms: %d reminders have no answer, from %v on", len(reminders), unpack(reminders[0].Value))
+		return fmt.Errorf("alarms: %d %w, from %v on", len(reminders), errUnanswered, unpack(reminders[0].Value))
 	}
 	if len(deadlines) > 0 {
 		return fmt.Errorf("%w: %d timers have not fired", ErrUnfinished, len(deadlines))

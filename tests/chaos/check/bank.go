@@ -10,12 +10,13 @@ import (
 // Bank is the app with plain stores and two stages.
 var Bank = App{
 	Name: "bank", Topics: []string{"orders", "receipts", "credits", "statements"}, Consumed: []string{"orders", "credits"},
-	Inputs: bankOrders, Snapshotted: []string{"debit", "credit"}, Verify: verifyBank,
+	Steady: []string{"receipts", "statements"}, Inputs: bankOrders, Snapshotted: []string{"debit", "credit"}, Verify: verifyBank,
 }
 
 func verifyBank(ctx context.Context, s Site, orders []Input, snapshots Snapshots) (Seen, error) {
 	seen, outputs := Seen{}, map[string][]Record{}
-	for _, name := range []string{"receipts", "credits", "statements"} {
+	// An unfinished app may still be at work, so statements are read before the credits that explain them.
+	for _, name := range []string{"statements", "credits", "receipts"} {
 		written, err := s.read(ctx, s.Topic(name))
 		if err != nil {
 			return seen, err
@@ -25,15 +26,18 @@ func verifyBank(ctx context.Context, s Site, orders []Input, snapshots Snapshots
 	}
 	want := newModel(orders)
 	err := errors.Join(
-		sameRecords("receipts", want.receipts, outputs["receipts"], byKey),
-		sameRecords("credits", want.credits, outputs["credits"], byPayeeAndPayer),
+		s.compare("receipts", want.receipts, outputs["receipts"], byKey),
+		s.compare("credits", want.credits, outputs["credits"], byPayeeAndPayer),
 	)
 	if err != nil {
 		return seen, err
 	}
 	want.credit(outputs["credits"])
-	err = errors.Join(
-		sameRecords("statements", want.statements, outputs["statements"], byKey),
+	err = s.compare("statements", want.statements, outputs["statements"], byKey)
+	if s.Unfinished {
+		return seen, err
+	}
+	err = errors.Join(err,
 		s.verifyStores(ctx, snapshots["debit"], map[string]table{"balances": want.balances, "holds": want.holds}, seen),
 		s.verifyStores(ctx, snapshots["credit"], map[string]table{"takings": want.takings}, seen),
 	)

@@ -48,11 +48,13 @@ type App struct {
 	Name string
 	// Topics are all its inputs and outputs, and Consumed those that it reads.
 	Topics, Consumed []string
+	// Steady are outputs that it does not read, and that get records in nearly every commit.
+	Steady []string
 	// Inputs returns a seed's input.
 	Inputs func(seed uint64, n int) []Input
 	// Snapshotted are the stages whose snapshots are checked.
 	Snapshotted []string
-	// Verify compares all that the app has written with its model. Call it once Lag is zero.
+	// Verify compares all that the app has written with its model. Call it once Lag is zero, or on a site that is Unfinished.
 	Verify func(context.Context, Site, []Input, Snapshots) (Seen, error)
 }
 
@@ -66,6 +68,9 @@ type Site struct {
 	Bucket  string
 	// CompactedUntil is when compaction was switched off, so that the changelogs hold still.
 	CompactedUntil time.Time
+	// Unfinished means that the app has not got through its input. What can be read of its
+	// outputs must then be the start of what the model gives for each key. Stores are not checked.
+	Unfinished bool
 }
 
 // Topic returns the name in Kafka of one of the app's inputs or outputs.

@@ -40,6 +40,29 @@ func (d *differences) err(what string) error {
 	return fmt.Errorf("%s: %d keys are wrong; key %v %s", what, d.count, unpack(d.key), d.text)
 }
 
+// compare is sameRecords, but lets an unfinished app lack the last values of a group.
+func (s Site) compare(topic string, want, got []Record, group func(Record) string) error {
+	if s.Unfinished {
+		want = asFarAs(want, got, group)
+	}
+	return sameRecords(topic, want, got, group)
+}
+
+// asFarAs returns as many of each group's first records as got has.
+func asFarAs(want, got []Record, group func(Record) string) (first []Record) {
+	left := map[string]int{}
+	for _, r := range got {
+		left[group(r)]++
+	}
+	for _, r := range want {
+		if key := group(r); left[key] > 0 {
+			left[key]--
+			first = append(first, r)
+		}
+	}
+	return first
+}
+
 // sameRecords demands the same values in the same order within each group.
 func sameRecords(topic string, want, got []Record, group func(Record) string) error {
 	wanted, found := grouped(want, group), grouped(got, group)

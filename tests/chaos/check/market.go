@@ -13,7 +13,7 @@ import (
 // Market is the app that re-keys its input into a window, a join and a timer.
 var Market = App{
 	Name: "market", Topics: []string{"trades", "volumes", "priced", "overdue"}, Consumed: []string{"trades"},
-	Inputs: marketInputs, Verify: verifyMarket,
+	Steady: []string{"priced"}, Inputs: marketInputs, Verify: verifyMarket,
 }
 
 // The kinds of trade.
@@ -84,8 +84,8 @@ func verifyMarket(ctx context.Context, s Site, inputs []Input, _ Snapshots) (see
 			want, got = slices.DeleteFunc(want, closing), slices.DeleteFunc(got, closing)
 		}
 		seen[name], seen["outputs"] = len(got), seen["outputs"]+len(got)
-		err = sameRecords(name, want, got, byKey)
-		if len(got) < len(want) { // The later stages may still be at work.
+		err = s.compare(name, want, got, byKey)
+		if len(got) < len(want) && !s.Unfinished { // The later stages may still be at work.
 			err = fmt.Errorf("%w: %w", ErrUnfinished, err)
 		}
 		wrong = errors.Join(wrong, err)

@@ -13,7 +13,7 @@ import (
 // Shop is the app with a join, a window and timers.
 var Shop = App{
 	Name: "shop", Topics: []string{"events", "matches", "totals", "late", "reminders", "alarms"}, Consumed: []string{"events", "reminders"},
-	Inputs: shopInputs, Verify: verifyShop,
+	Steady: []string{"matches", "alarms"}, Inputs: shopInputs, Verify: verifyShop,
 }
 
 // The shop's spans, in milliseconds.
@@ -52,8 +52,9 @@ func verifyShop(ctx context.Context, s Site, _ []Input, _ Snapshots) (seen Seen,
 	want := map[string][]Record{}
 	// Event time is each task's own, so the model takes one partition at a time.
 	for partition := range Partitions {
-		if err := checkAlarms(logs["reminders"][partition], logs["alarms"][partition], seen); err != nil {
-			return seen, err
+		wrong := checkAlarms(logs["reminders"][partition], logs["alarms"][partition], seen)
+		if missing := errors.Is(wrong, errUnanswered) || errors.Is(wrong, ErrUnfinished); wrong != nil && (!missing || !s.Unfinished) {
+			return seen, wrong
 		}
 		events := eventsOf(logs["events"][partition])
 		totals, late := windowed(events)
@@ -63,7 +64,7 @@ func verifyShop(ctx context.Context, s Site, _ []Input, _ Snapshots) (seen Seen,
 	for _, name := range []string{"matches", "totals", "late"} {
 		got := logs[name].records()
 		seen[name], seen["outputs"] = len(got), seen["outputs"]+len(got)
-		err = errors.Join(err, sameRecords(name, want[name], got, byKey))
+		err = errors.Join(err, s.compare(name, want[name], got, byKey))
 	}
 	return seen, err
 }

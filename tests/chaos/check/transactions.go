@@ -4,8 +4,36 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 )
+
+// offsetsTopic is written by every transaction of the app's. The embedded Kafka has none.
+const offsetsTopic = "__consumer_offsets"
+
+// AllDecided fails if a transaction is open on any partition that the app may write: in its topics, or in Kafka's topic of offsets.
+func (s Site) AllDecided(ctx context.Context) error {
+	topics, err := s.Admin.ListTopicsWithInternal(ctx)
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(topics, func(name string, _ kadm.TopicDetail) bool {
+		return !strings.HasPrefix(name, s.Topic("")) && name != offsetsTopic
+	})
+	producers, err := s.Admin.DescribeProducers(ctx, topics.TopicsSet())
+	err = errors.Join(err, topics.Error())
+	for _, p := range producers.SortedPartitions() {
+		err = errors.Join(err, p.Err)
+		for _, producer := range p.ActiveProducers.Sorted() {
+			if producer.CurrentTxnStartOffset >= 0 {
+				err = errors.Join(err, fmt.Errorf("%s/%d has a transaction left open from offset %d", p.Topic, p.Partition, producer.CurrentTxnStartOffset))
+			}
+		}
+	}
+	return err
+}
 
 // Transactions gives Kafka's own view of what may hold a run up: the partitions whose stable end is behind,
 // who is writing to them, and the coordinator's side. A transaction that only the partition knows of is hanging.
