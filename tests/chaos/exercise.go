@@ -158,6 +158,7 @@ func (r *run) send(ctx context.Context, n int, over time.Duration) error {
 		if err := r.client.ProduceSync(ctx, records...).FirstErr(); err != nil {
 			return fmt.Errorf("send inputs: %w", err)
 		}
+		r.fed = append(r.fed, time.Now())
 		<-ticks
 	}
 	return nil

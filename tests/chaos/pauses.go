@@ -75,7 +75,7 @@ func (p *plainProducer) stop() progress {
 	return p.acknowledged
 }
 
-// reportPauses prints how long each incident held up the app's commits, and the plain producer.
+// reportPauses prints how long each incident held up the app's commits, the plain producer, and the input without which the app has nothing to commit.
 func (r *run) reportPauses(ctx context.Context, incidents []incident, plain progress) error {
 	// A transaction that never ends must not hang this read. A later check finds it.
 	site := r.site
@@ -94,7 +94,8 @@ func (r *run) reportPauses(ctx context.Context, incidents []incident, plain prog
 			company = "amid other faults"
 		}
 		ours, theirs := commits.longestPause(in).Seconds(), plain.longestPause(in).Seconds()
-		fmt.Printf("  %-14s Wadi resumed after %4.1fs, a plain producer after %4.1fs: %+5.1fs (%s)\n", in.kind, ours, theirs, ours-theirs, company)
+		fmt.Printf("  %-14s Wadi paused %4.1fs, a plain producer %4.1fs: %+5.1fs (%s; the input paused %.1fs)\n",
+			in.kind, ours, theirs, ours-theirs, company, progress{r.fed}.longestPause(in).Seconds())
 	}
 	return nil
 }

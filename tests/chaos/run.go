@@ -34,6 +34,8 @@ type run struct {
 	// inputs are all that the run may send, and sent counts those that it has begun to.
 	inputs []check.Input
 	sent   int
+	// fed holds the time at which each burst of them was acknowledged.
+	fed []time.Time
 
 	logFile     *os.File
 	log         *slog.Logger
