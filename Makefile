@@ -77,7 +77,7 @@ screenshot: ## Retake docs/page.png (needs Chromium or Chrome)
 test-secure: ## Test TLS, logins and ACLs on real Apache Kafka (needs a JDK and Maven)
 	WADI_TEST_JAVA=1 go test -count=1 -run OnApacheKafka ./tests/secure
 
-chaos: ## Run three apps under random faults and check them (needs a JDK and Maven); takes APPS, KAFKA, SEED, RUNS, RECORDS and TIME
+chaos: ## Run three apps under random faults and check them (needs a JDK and Maven); takes APPS, KAFKA, SEED, RUNS, RECORDS, TIME and KEEP_LOG
 	go run ./tests/chaos
 
 kafka: ## Run real Apache Kafka on 127.0.0.1:9092 until Ctrl-C (needs a JDK and Maven); takes KAFKA_VERSION

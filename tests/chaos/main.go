@@ -34,6 +34,8 @@ type config struct {
 	// Records are sent at an even pace over Time. On a cluster, more follow at that pace until its faults are done.
 	Records int           `env:"RECORDS"`
 	Time    time.Duration `env:"TIME"`
+	// KeepLog keeps the log of a run that passes, too.
+	KeepLog bool `env:"KEEP_LOG"`
 }
 
 // on fills in the defaults for a kind of Kafka. A cluster's are a pace that the app keeps up with beside three brokers.

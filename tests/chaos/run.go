@@ -55,11 +55,13 @@ func (r *run) do(ctx context.Context) (err error) {
 			err = r.explain(ctx, err)
 		}
 	}
-	if err != nil {
-		fmt.Fprint(r.logFile, r.kafka.log())
-	}
+	fmt.Fprint(r.logFile, r.kafka.log())
 	if err = errors.Join(err, r.close(), r.logFile.Close()); err != nil {
 		return fmt.Errorf("%w\nThe log is %s", err, r.logFile.Name())
+	}
+	if r.KeepLog {
+		fmt.Println("  the log is", r.logFile.Name())
+		return nil
 	}
 	return os.Remove(r.logFile.Name())
 }
