@@ -16,8 +16,12 @@ import (
 	"github.com/wadi-streams/wadi/tests/chaos/check"
 )
 
-// overrun is how many times its records a run on a cluster may need, should the brokers be slow to recover.
-const overrun = 20
+const (
+	// overrun is how many times its records a run on a cluster may need, should the brokers be slow to recover.
+	overrun = 20
+	// aftermath is how long the app's faults go on once they are paused: a late copy of a lease may be that far behind.
+	aftermath = 2 * time.Second
+)
 
 // A brokerFault returns once the broker that it has harmed runs again.
 type brokerFault struct {
@@ -125,6 +129,9 @@ func (r *run) dealBrokerFaults(ctx context.Context, dice *rand.Rand) (incidents 
 
 // strike harms a broker that leads one of the app's outputs, and returns once every replica is in sync again.
 func (r *run) strike(ctx context.Context, dice *rand.Rand, fault brokerFault, amid bool) (at time.Time, err error) {
+	if !amid {
+		async.Sleep(ctx, aftermath)
+	}
 	async.Sleep(ctx, 500*time.Millisecond+time.Duration(dice.Int64N(int64(time.Second))))
 	victim, err := r.leaderOf(ctx, r.site.Topic(r.app.Steady[dice.IntN(len(r.app.Steady))]), dice.Int32N(check.Partitions))
 	if err != nil {
