@@ -31,16 +31,27 @@ const (
 
 // exercise checks the outputs even of a run that does not get to its end.
 func (r *run) exercise(ctx context.Context) error {
+	var seen check.Seen
+	defer func() {
+		r.tally.add(checked, "inputs", r.sent)
+		for what, n := range seen {
+			r.tally.add(checked, what, n)
+		}
+	}()
 	snapshots, err := r.drive(ctx)
 	if err == nil {
-		return r.verify(ctx, snapshots)
+		seen, err = r.verify(ctx, snapshots)
+		if !errors.Is(err, check.ErrUnfinished) {
+			return err
+		}
 	}
 	if ctx.Err() != nil {
 		return err
 	}
 	r.runner.StopChaos()
 	r.site.Unfinished = true
-	if wrong := r.verify(ctx, nil); wrong != nil {
+	seen, wrong := r.verify(ctx, nil)
+	if wrong != nil {
 		return fmt.Errorf("%w\nThe run did not finish, and the check of its outputs so far failed too: %w", err, wrong)
 	}
 	return fmt.Errorf("%w\nThe run did not finish. Its outputs were checked, and are right as far as they can be read", err)
@@ -101,10 +112,9 @@ func (r *run) storm(ctx context.Context) error {
 }
 
 // verify checks again for as long as results may yet come.
-func (r *run) verify(ctx context.Context, snapshots check.Snapshots) (verdict error) {
+func (r *run) verify(ctx context.Context, snapshots check.Snapshots) (seen check.Seen, verdict error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*patience)
 	defer cancel()
-	var seen check.Seen
 	err := await(ctx, func() error {
 		seen, verdict = r.app.Verify(ctx, r.site, r.inputs[:r.sent], snapshots)
 		if errors.Is(verdict, check.ErrUnfinished) {
@@ -113,11 +123,7 @@ func (r *run) verify(ctx context.Context, snapshots check.Snapshots) (verdict er
 		}
 		return nil
 	})
-	r.tally.add(checked, "inputs", r.sent)
-	for what, n := range seen {
-		r.tally.add(checked, what, n)
-	}
-	return cmp.Or(err, verdict)
+	return seen, cmp.Or(err, verdict)
 }
 
 // setCompaction configures the changelogs of real Kafka.
