@@ -101,7 +101,7 @@ func adoptCommands() []*cobra.Command {
 }
 
 func topicFlag(cmd *cobra.Command, into *string) {
-	cmd.Flags().Func("topic", "the input, by its `name` in Kafka", func(text string) error {
+	cmd.Flags().Func("topic", "the topic, by its `name` in Kafka", func(text string) error {
 		*into = strings.TrimSpace(text)
 		return nil
 	})

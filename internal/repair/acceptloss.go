@@ -12,7 +12,8 @@ import (
 	"github.com/wadi-streams/wadi/internal/manifest"
 )
 
-// AcceptLoss gives a place again to the tasks that have lost theirs in an input. It keeps their state.
+// AcceptLoss gives a place again to the tasks that have lost theirs in an input, and keeps
+// their state. Given a changelog, it lets them go on without the records deleted from its head.
 type AcceptLoss struct {
 	Topic string
 	// From is where a partition without an offset goes on. If zero, that is its start.
@@ -22,11 +23,21 @@ type AcceptLoss struct {
 func (a AcceptLoss) String() string { return "wadi accept-loss --topic " + a.Topic + timeFlag(a.From) }
 
 func (a AcceptLoss) needs(m manifest.Manifest) needs {
+	if _, owner, found := storeIn(m, a.Topic); found {
+		n := needs{changelogs: []string{a.Topic}, headOf: a.Topic}
+		for _, input := range owner.Inputs {
+			n.inputs = append(n.inputs, input.Topic)
+		}
+		return n
+	}
 	_, stage, _ := m.Input(a.Topic)
 	return needs{inputs: []string{a.Topic}, time: a.From, clocksOf: stage}
 }
 
 func (a AcceptLoss) plan(f facts) (Plan, error) {
+	if store, owner, found := storeIn(f.manifest, a.Topic); found {
+		return lostHead(f, store, owner)
+	}
 	position, known := f.manifest.Position(a.Topic)
 	topic, exists := f.topics[a.Topic]
 	switch {
@@ -76,6 +87,41 @@ func (a AcceptLoss) recreated(f facts) (Plan, error) {
 	}
 	if i := slices.IndexFunc(p.next.Resting, func(in manifest.Position) bool { return in.Topic == a.Topic }); i >= 0 {
 		p.next.Resting[i] = manifest.Position{Input: input, Partitions: n}
+	}
+	return p, nil
+}
+
+func storeIn(m manifest.Manifest, changelog string) (manifest.Store, manifest.Stage, bool) {
+	for _, store := range storesOf(m) {
+		if store.Changelog == changelog {
+			return m.Store(store.Name)
+		}
+	}
+	return manifest.Store{}, manifest.Stage{}, false
+}
+
+// lostHead has each task's checkpoints say that the changelog began where it now does.
+func lostHead(f facts, store manifest.Store, owner manifest.Stage) (Plan, error) {
+	if f.topics[store.Changelog].ID != store.ID {
+		return Plan{}, fmt.Errorf("changelog topic %q was deleted or re-created, so nothing of it is left: run `wadi drop store %s` or `wadi reset`", store.Changelog, store.Name)
+	}
+	p := newPlan(f)
+	for _, changelog := range kafka.Partitions(store.Changelog, owner.Partitions) {
+		inputs := owner.InputsOf(changelog.Index)
+		checkpoints := checkpoint.OfTask(f.offsets, inputs)
+		span, proven := checkpoint.ChangelogsOf(checkpoints).Of(store.ID)
+		if !proven || f.starts[changelog] <= span.Start {
+			continue
+		}
+		p.step("give up %d deleted offsets of %v (%d to %d)", f.starts[changelog]-span.Start, changelog, span.Start, f.starts[changelog]-1)
+		p.Notes = []string{fmt.Sprintf("Store %q loses each key that has not been written since, at the latest when it is next rebuilt.", store.Name)}
+		span.Start = f.starts[changelog]
+		for i, c := range checkpoints {
+			if _, committed := f.offsets[inputs[i]]; committed {
+				c.Changelogs = c.Changelogs.With(store.ID, span)
+				p.offsets[inputs[i]] = c.Encode()
+			}
+		}
 	}
 	return p, nil
 }

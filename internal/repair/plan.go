@@ -29,6 +29,8 @@ type needs struct {
 	only *topology.TaskID
 	// time, if set, is looked up in the inputs.
 	time time.Time
+	// headOf, if set, is one of the changelogs, whose starts are read too.
+	headOf string
 	// clocksOf is the stage whose copied clocks are read, if it has any.
 	clocksOf manifest.Stage
 }

@@ -1,0 +1,186 @@
+package e2e
+
+import (
+	"context"
+	"crypto/rand"
+	"os"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/wadi-streams/wadi"
+	"github.com/wadi-streams/wadi/internal/topology"
+	"github.com/wadi-streams/wadi/local"
+	"github.com/wadi-streams/wadi/tests/broker"
+)
+
+// The partitions of the lost broker have no other replica. It is down while transactions end, so Kafka skips their markers.
+const keptBroker, lostBroker = 1, 3
+
+// A markerCase is one app, whose second commit is caught just before its end. Its output is on the lost broker.
+type markerCase struct {
+	story string
+	// These say what else is on the lost broker.
+	lostChangelog, lostOffsets bool
+	// lives means that the sandbox goes on. Otherwise it dies, and its EndTxn arrives only if commits is set.
+	lives, commits bool
+	// erased means that someone else fences the task, and hurried that its successor starts before the broker is back.
+	erased, hurried bool
+	// remedy is the flag of the command that it must ask for.
+	remedy string
+
+	*world
+	armed   atomic.Bool
+	caught  chan func() error
+	release func() error
+}
+
+func TestLostMarkersAreMadeUpForOnApacheKafka(t *testing.T) {
+	if os.Getenv("WADI_TEST_JAVA") == "" {
+		t.Skip("needs a JDK: run make test-markers")
+	}
+	cases := []*markerCase{
+		{story: "the producer knows that it committed", lives: true, commits: true},
+		{story: "the id's state proves a commit", lostChangelog: true, lostOffsets: true, commits: true},
+		{story: "the id's state proves an abort", hurried: true},
+		{story: "the changelog proves a commit", lostChangelog: true, commits: true, erased: true},
+		{story: "the changelog proves an abort", lostChangelog: true, erased: true},
+		{story: "a person says commit", commits: true, erased: true, remedy: "--commit"},
+		{story: "a person says abort", erased: true, remedy: "--abort"},
+	}
+	cluster := must(broker.StartCluster(t.Context(), broker.ClusterConfig{Properties: map[string]string{
+		"min.insync.replicas": "1", "transaction.state.log.min.isr": "1", "transaction.state.log.num.partitions": "1", "offsets.topic.num.partitions": "2",
+	}}))(t)
+	t.Cleanup(func() { check(t, cluster.Stop()) })
+	lost := cluster.Brokers[lostBroker-1]
+	client := must(kgo.NewClient(kgo.SeedBrokers(cluster.Addrs(lost)...)))(t)
+	t.Cleanup(client.Close)
+	createOn(t, client, "__transaction_state", "compact", keptBroker)
+	createOn(t, client, "__consumer_offsets", "compact", keptBroker, lostBroker)
+
+	for _, c := range cases {
+		c.begin(t, client, cluster.Addrs(lost))
+	}
+	for _, c := range cases {
+		c.catchCommit()
+	}
+	check(t, syscall.Kill(lost.Pid(), syscall.SIGTERM))
+	cases[0].eventually("the partitions have no leader", func() bool {
+		request := &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: new(cases[0].out.Name())}}}
+		return must(request.RequestWith(t.Context(), client.Broker(keptBroker)))(t).Topics[0].Partitions[0].Leader < 0
+	})
+	for _, c := range cases {
+		c.endWithoutLeader(client)
+	}
+	check(t, lost.Restart(t.Context(), broker.Clean))
+	for _, c := range cases {
+		t.Log(c.story)
+		c.recover()
+	}
+}
+
+func createOn(t *testing.T, client *kgo.Client, name, policy string, brokers ...int32) {
+	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: -1, ReplicationFactor: -1}
+	topic.Configs = []kmsg.CreateTopicsRequestTopicConfig{{Name: "cleanup.policy", Value: &policy}}
+	for i, id := range brokers {
+		topic.ReplicaAssignment = append(topic.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(i), Replicas: []int32{id}})
+	}
+	response := must((&kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{topic}, TimeoutMillis: 30_000}).RequestWith(t.Context(), client))(t)
+	check(t, kerr.ErrorForCode(response.Topics[0].ErrorCode))
+}
+
+func (c *markerCase) begin(t *testing.T, client *kgo.Client, brokers []string) {
+	on := map[bool]int32{false: keptBroker, true: lostBroker}
+	admin := kadm.NewClient(client)
+	for c.world == nil {
+		id := "t" + strings.ToLower(rand.Text()[:10])
+		if admin.FindGroupCoordinators(t.Context(), id)[id].NodeID == on[c.lostOffsets] {
+			c.world = named(id)
+		}
+	}
+	c.t, c.admin, c.caught = t, admin, make(chan func() error, 1)
+	createOn(t, client, c.in.Name(), "delete", keptBroker)
+	createOn(t, client, c.out.Name(), "delete", lostBroker)
+	createOn(t, client, c.changelog(), "compact", on[c.lostChangelog])
+	c.start(c.app(func(ctx context.Context, r wadi.Record[string, string]) error {
+		if r.Key != "a" {
+			return nil
+		}
+		return c.count(ctx, r)
+	}), local.Brokers(brokers...), local.Partitions(1), tap(c.intercept))
+	c.countTo(1, 1)
+	c.quiet()
+}
+
+func (c *markerCase) intercept(r *request) {
+	if r.key != kmsg.EndTxn || !c.armed.Swap(false) {
+		return
+	}
+	if !c.lives {
+		c.caught <- r.hold()
+		return
+	}
+	released := make(chan struct{})
+	c.caught <- func() error { close(released); return nil }
+	<-released
+}
+
+func (c *markerCase) catchCommit() {
+	c.armed.Store(true)
+	c.send("a")
+	c.release = <-c.caught
+	if !c.lives {
+		for _, coordinator := range c.Coordinators() {
+			coordinator.Stop()
+		}
+		c.killBusySandboxes()
+	}
+}
+
+func (c *markerCase) endWithoutLeader(client *kgo.Client) {
+	id := topology.TransactionalID(c.id, topology.TaskID{Stage: "count"})
+	if c.commits {
+		check(c.t, c.release())
+	}
+	if c.hurried {
+		must(c.AddCoordinator())(c.t)
+	}
+	c.eventually("the transaction is complete: "+c.story, func() bool {
+		if c.erased {
+			fence := &kmsg.InitProducerIDRequest{TransactionalID: &id, TransactionTimeoutMillis: 10_000, ProducerID: -1, ProducerEpoch: -1}
+			return must(fence.RequestWith(c.t.Context(), client))(c.t).ErrorCode == 0
+		}
+		state := must(c.admin.DescribeTransactions(c.t.Context(), id))(c.t)[id].State
+		return state == "CompleteCommit" || state == "Empty"
+	})
+}
+
+// recover first sends a record that has no output, so that no ordinary commit can stand in for the lost one.
+func (c *markerCase) recover() {
+	if !c.lives && !c.hurried {
+		c.send("nothing")
+		must(c.AddCoordinator())(c.t)
+	}
+	if c.remedy != "" {
+		halt := c.haltedBy("has lost the markers")
+		contains(c.t, halt, c.out.Name()+"/0 from offset 2")
+		c.refused("wadi end-transaction count/7@00000000 --abort", "no task count/7")
+		c.mend(strings.Replace(c.remedyIn(halt, "wadi end-transaction"), "--commit", c.remedy, 1))
+	}
+	c.resumed()
+	c.eventually("no transaction is open: "+c.story, func() bool {
+		stable, _ := c.admin.ListCommittedOffsets(c.t.Context(), c.out.Name())
+		end, found := stable.Lookup(c.out.Name(), 0)
+		return found && end.Offset > 2
+	})
+	c.expect(runOf(2, 2))
+	c.countTo(3, 3)
+	c.goCold()
+	c.countTo(4, 4)
+}
