@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/wadi-streams/wadi"
 	"github.com/wadi-streams/wadi/internal/topology"
@@ -36,9 +37,8 @@ type markerCase struct {
 	remedy string
 
 	*world
-	armed   atomic.Bool
-	caught  chan func() error
-	release func() error
+	armed            atomic.Bool
+	caught, released chan struct{}
 }
 
 func TestLostMarkersAreMadeUpForOnApacheKafka(t *testing.T) {
@@ -59,7 +59,9 @@ func TestLostMarkersAreMadeUpForOnApacheKafka(t *testing.T) {
 	}}))(t)
 	t.Cleanup(func() { check(t, cluster.Stop()) })
 	lost := cluster.Brokers[lostBroker-1]
-	client := must(kgo.NewClient(kgo.SeedBrokers(cluster.Addrs(lost)...)))(t)
+	versions := kversion.Stable()
+	versions.SetMaxKeyVersion(kmsg.EndTxn.Int16(), 4) // The first protocol, as tasks speak it.
+	client := must(kgo.NewClient(kgo.SeedBrokers(cluster.Addrs(lost)...), kgo.MaxVersions(versions)))(t)
 	t.Cleanup(client.Close)
 	createOn(t, client, "__transaction_state", "compact", keptBroker)
 	createOn(t, client, "__consumer_offsets", "compact", keptBroker, lostBroker)
@@ -104,7 +106,7 @@ func (c *markerCase) begin(t *testing.T, client *kgo.Client, brokers []string) {
 			c.world = named(id)
 		}
 	}
-	c.t, c.admin, c.caught = t, admin, make(chan func() error, 1)
+	c.t, c.admin, c.caught, c.released = t, admin, make(chan struct{}), make(chan struct{})
 	createOn(t, client, c.in.Name(), "delete", keptBroker)
 	createOn(t, client, c.out.Name(), "delete", lostBroker)
 	createOn(t, client, c.changelog(), "compact", on[c.lostChangelog])
@@ -122,19 +124,17 @@ func (c *markerCase) intercept(r *request) {
 	if r.key != kmsg.EndTxn || !c.armed.Swap(false) {
 		return
 	}
-	if !c.lives {
-		c.caught <- r.hold()
-		return
+	close(c.caught)
+	r.held = !c.lives
+	if c.lives {
+		<-c.released
 	}
-	released := make(chan struct{})
-	c.caught <- func() error { close(released); return nil }
-	<-released
 }
 
 func (c *markerCase) catchCommit() {
 	c.armed.Store(true)
 	c.send("a")
-	c.release = <-c.caught
+	<-c.caught
 	if !c.lives {
 		for _, coordinator := range c.Coordinators() {
 			coordinator.Stop()
@@ -145,8 +145,11 @@ func (c *markerCase) catchCommit() {
 
 func (c *markerCase) endWithoutLeader(client *kgo.Client) {
 	id := topology.TransactionalID(c.id, topology.TaskID{Stage: "count"})
-	if c.commits {
-		check(c.t, c.release())
+	close(c.released)
+	if c.commits && !c.lives {
+		open := must(c.admin.DescribeTransactions(c.t.Context(), id))(c.t)[id]
+		end := &kmsg.EndTxnRequest{TransactionalID: id, ProducerID: open.ProducerID, ProducerEpoch: open.ProducerEpoch, Commit: true}
+		check(c.t, kerr.ErrorForCode(must(end.RequestWith(c.t.Context(), client))(c.t).ErrorCode))
 	}
 	if c.hurried {
 		must(c.AddCoordinator())(c.t)
