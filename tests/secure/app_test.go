@@ -223,10 +223,10 @@ func suite(t *testing.T, listener func(*testing.T, string) cluster) {
 		s.create("delete", 2, s.app+"-by-owner-repartition")
 		s.works()
 	})
-	t.Run("a manifest that Kafka would delete is refused", func(t *testing.T) {
-		s := newSite(t, listener(t, "tls"), "tls", "")
+	t.Run("a manifest that Kafka would delete is refused until it may be mended", func(t *testing.T) {
+		s := newSite(t, listener(t, "plain"), "plain", "AlterConfigs")
 		s.create("compact,delete", 1, s.app+"-wadi")
-		fails(t, s.open(), s.app+"-wadi", "cleanup.policy=compact")
+		fails(t, s.open(), s.app+"-wadi", "has cleanup.policy=compact,delete", "--add-config cleanup.policy=compact ", "AlterConfigs")
 	})
 	refused(t, listener, []mistake{
 		{"a private CA that is not given", "tls", "tls", withCA(""), "WADI_KAFKA_CA_SECRET"},
