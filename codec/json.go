@@ -16,13 +16,16 @@ import (
 // an array of other than bytes, a pointer to a pointer, an embedded field, or a field with the ",string" option.
 func JSON[T any]() Codec[T] {
 	t := reflect.TypeFor[T]()
-	return &jsonCodec[T]{readsFast: isPlain(t, true, types{}), writesFast: isPlain(t, false, types{})}
+	form := sync.OnceValue(func() *jsonForm { return formOf(t, map[reflect.Type]*jsonForm{}) })
+	return &jsonCodec[T]{readsFast: isPlain(t, true, types{}), writesFast: isPlain(t, false, types{}), form: form}
 }
 
 // A jsonCodec leaves to encoding/json all that the faster library might get wrong, and all that it refuses.
 type jsonCodec[T any] struct {
 	readsFast, writesFast bool
 	encoders              sync.Pool
+	// form is needed only for keys.
+	form func() *jsonForm
 }
 
 type types map[reflect.Type]bool

@@ -92,7 +92,7 @@ func TestSubjects(t *testing.T) {
 func TestOneOfReadsTheTypeThatARecordNames(t *testing.T) {
 	type twin Opened
 	fake, ctx := start(t)
-	for i, name := range []string{"shop.Opened", "bank.Opened", "moved.Closed", "moved.Opened", "shop.Renamed"} {
+	for i, name := range []string{"shop.Opened", "bank.Opened", "shop.Closed", "moved.Closed", "shop.Renamed"} {
 		fake.SeedSchema(name, 1, i+1, sr.Schema{Schema: named(name)})
 	}
 	c := registry.OneOf[any](registry.Case(avro.Codec[Opened](named("shop.Opened"))), registry.Case(avro.Codec[twin](named("bank.Opened"))), registry.Case(avro.Codec[Closed](closedSchema)))
@@ -107,7 +107,7 @@ func TestOneOfReadsTheTypeThatARecordNames(t *testing.T) {
 	if len(slices.Compact(bare)) != 3 || !fake.SubjectExists("t-bank.Opened") {
 		t.Errorf("the types share bare bytes, %q, or a subject", bare)
 	}
-	fails(t, registrytest.ErrorOf(read(4)), fault.None, "which of shop.Opened, bank.Opened")
+	fails(t, registrytest.ErrorOf(read(4)), fault.None, "none of shop.Closed")
 	fails(t, registrytest.ErrorOf(read(5)), fault.None, "none of shop.Opened")
 	fails(t, registrytest.ErrorOf(c.Encode(ctx, values, nil, 7)), fault.Halt, "no case for int")
 	fails(t, registrytest.ErrorOf(c.Encode(ctx, keys, nil, Opened{})), fault.Halt, "only for values")

@@ -124,16 +124,14 @@ func (c *Codec[T]) split(field codec.Field, data []byte) (Frame, error) {
 	return c.kinds[0].Dialect.Split(field, data, c.kinds[0].schema.Type == sr.TypeProtobuf)
 }
 
-var jsonSpeller = codec.JSON[any]().(codec.Speller)
-
 // Spelling implements [codec.Speller].
 func (c *Codec[T]) Spelling(field codec.Field, data []byte) (s codec.Spelling) {
 	frame, err := c.split(field, data)
 	if err != nil {
 		return s
 	}
-	if c.kinds[0].schema.Type == sr.TypeJSON {
-		s = jsonSpeller.Spelling(field, frame.Payload)
+	if payloads, spells := c.kinds[0].Format.(codec.Speller); spells {
+		s = payloads.Spelling(field, frame.Payload)
 	}
 	s.Style = crc32.Update(s.Style, crc32.IEEETable, frame.Prefix)
 	if frame.InHeader {

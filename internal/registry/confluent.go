@@ -22,9 +22,9 @@ const maxMessageDepth = 32
 // idHeader is the record header in which Confluent's serializers can put the schema's id.
 func idHeader(field codec.Field) string {
 	if field.IsKey {
-		return "__key_schema_id"
+		return codec.KeySchemaHeader
 	}
-	return "__value_schema_id"
+	return codec.ValueSchemaHeader
 }
 
 func (confluent) Subject(field codec.Field, _ *Schema) string {

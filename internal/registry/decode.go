@@ -87,18 +87,16 @@ func (c *Codec[T]) bestReader(writer Schema) (Read[T], error) {
 		}
 		readers[fit], names[fit] = append(readers[fit], read), append(names[fit], k.schema.Name)
 	}
-	for _, fit := range []Fit{ExactFit, LooseFit} {
-		if len(readers[fit]) == 1 {
-			return readers[fit][0], nil
-		}
-		if len(readers[fit]) > 1 {
-			return nil, fmt.Errorf("its name does not say which of %s it is", strings.Join(names[fit], ", "))
-		}
-	}
-	if readers[BranchFit] != nil {
+	// Where types are told apart by name, one in another namespace is another type.
+	switch exact := readers[ExactFit]; {
+	case len(exact) == 1:
+		return exact[0], nil
+	case len(exact) > 1:
+		return nil, fmt.Errorf("its name does not say which of %s it is", strings.Join(names[ExactFit], ", "))
+	case readers[BranchFit] != nil:
 		return onlyOne(readers[BranchFit]), nil
 	}
-	return nil, fmt.Errorf("its type is none of %s", strings.Join(names[NoFit], ", "))
+	return nil, fmt.Errorf("its type is none of %s: if it is one of them by another name, give that one an alias", strings.Join(slices.Concat(names[LooseFit], names[NoFit]), ", "))
 }
 
 // onlyOne reads a record with the one reader that takes it.

@@ -19,7 +19,7 @@ type Format[T any] interface {
 // A Read decodes one payload.
 type Read[T any] func(field codec.Field, payload []byte) (T, error)
 
-// A Fit says how sure it is that a writer's type is the codec's own. Among several, the best fit reads.
+// A Fit says how sure it is that a writer's type is the codec's own. Among several, only an exact fit reads.
 type Fit int
 
 // The fits, from worst to best.

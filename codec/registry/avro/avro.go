@@ -36,7 +36,7 @@ type format[T any] struct {
 	own *model
 	// bound is the library's schema for Go values. It differs from own's if a union is boxed: see union.go.
 	bound *avro.Schema
-	// box and unbox rewrite data to and from bound. They are nil if no union is boxed.
+	// box and unbox rewrite data to and from bound. They are nil if the library can take it as it is.
 	box, unbox step
 	// normalize rewrites data in the one way that each value has.
 	normalize step
@@ -53,6 +53,9 @@ func newFormat[T any](own registry.Schema, o registry.Options) (registry.Format[
 	if o.Aliases != nil {
 		return nil, own, errors.New(`remove registry.Aliases, and put the names in the schema's "aliases"`)
 	}
+	if err := (durations{branches: o.Branches, seen: map[held]bool{}}).check(held{m.root, reflect.TypeFor[T]()}); err != nil {
+		return nil, own, err
+	}
 	if m.root.kind == kindRecord {
 		own.Name = m.root.name
 	}
@@ -68,9 +71,14 @@ func newFormat[T any](own registry.Schema, o registry.Options) (registry.Format[
 	if f.bound != m.library {
 		f.box, f.unbox = plan(m.root, m.root, boxing), plan(m.root, m.root, unboxing)
 	}
+	hasFreeItems := false
 	for _, n := range m.nodes {
 		f.hasMap = f.hasMap || n.kind == kindMap
+		hasFreeItems = hasFreeItems || (n.kind == kindArray && n.parts[0].isFree(map[*node]bool{}))
 		f.mayLose = f.mayLose || n.kind == kindUnion || n.kind == kindDouble || n.meaning.family == decimal
+	}
+	if f.box == nil && hasFreeItems {
+		f.box = f.normalize // The library limits each such array, but not their sum.
 	}
 	return f, own, nil
 }

@@ -226,7 +226,7 @@ func TestLimitsRefuseQuickly(t *testing.T) {
 		{list, strings.Repeat("02", 100_000) + "00", record("L", `next ["null","L"]`, `n "int","default":0`), "nested more than"},
 		{list, strings.Repeat("02", 100_000) + "00", list, "not valid Avro"},
 		{nulls, long(2e9) + "00", `["null",` + nulls + `]`, "millions"},
-		{nulls, long(2e9) + "00", nulls, "not valid Avro"},
+		{nulls, long(2e9) + "00", nulls, "millions"},
 		{empties, long(100_000) + "00", filled, "64 MiB"},
 		{`"string"`, long(2e9), `["null","string"]`, "not valid Avro"},
 	} {

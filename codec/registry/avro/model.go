@@ -52,6 +52,17 @@ func (n *node) isNamed() bool {
 	return n.kind == kindRecord || n.kind == kindEnum || n.kind == kindFixed
 }
 
+// isFree reports whether the type's values take no bytes.
+func (n *node) isFree(known map[*node]bool) bool {
+	if free, seen := known[n]; seen {
+		return free
+	}
+	known[n] = false // A record that holds itself has no values.
+	takesBytes := func(part *node) bool { return !part.isFree(known) }
+	known[n] = n.kind == kindNull || (n.kind == kindFixed && n.Size == 0) || (n.kind == kindRecord && !slices.ContainsFunc(n.parts, takesBytes))
+	return known[n]
+}
+
 // parse reads the last of the sources, which may refer to the others.
 func parse(sources []registry.Source) (m *model, err error) {
 	m = &model{named: map[string]*node{}}

@@ -3,6 +3,7 @@ package jsonschema
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -49,6 +50,12 @@ func (seen fitting) check(f fit) error {
 		err = cmp.Or(err, seen.check(fit{f.goType, option, f.oneOfSeveral || len(options) > 1}))
 	}
 	switch f.goType.Kind() {
+	case reflect.Float32:
+		return errors.New("a float32 would round a number: use a float64")
+	case reflect.Float64:
+		if f.schema.Types != nil && slices.Contains(f.schema.Types.ToStrings(), "integer") && !slices.Contains(f.schema.Types.ToStrings(), "number") {
+			return errors.New("a float64 would round a large integer: use an int64")
+		}
 	case reflect.Struct:
 		return cmp.Or(err, seen.fields(f))
 	case reflect.Slice, reflect.Array:
@@ -62,26 +69,38 @@ func (seen fitting) check(f fit) error {
 }
 
 func (seen fitting) fields(f fit) error {
-	fields := reflect.VisibleFields(f.goType)
 	for _, name := range slices.Sorted(maps.Keys(f.schema.Properties)) {
-		i := slices.IndexFunc(fields, func(field reflect.StructField) bool {
-			tagged, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			return field.IsExported() && cmp.Or(tagged, field.Name) == name
-		})
-		if i < 0 {
+		field, found := fieldNamed(f.goType, name)
+		if !found {
 			return fmt.Errorf("%v would lose property %q: give it a field tagged `json:%[2]q`, or take that out of the schema", f.goType, name)
 		}
-		optional := f.oneOfSeveral || !slices.Contains(f.schema.Required, name)
-		if err := seen.part(fmt.Sprintf("property %q", name), fields[i].Type, f.schema.Properties[name], optional); err != nil {
+		property, optional := f.schema.Properties[name], !slices.Contains(f.schema.Required, name)
+		if err := seen.part(fmt.Sprintf("property %q", name), field.Type, property, optional || f.oneOfSeveral); err != nil {
 			return err
+		}
+		if optional && !allowsNull(property) && !strings.Contains(field.Tag.Get("json"), ",omit") {
+			return fmt.Errorf("%v would write a null, which the schema forbids, where property %q is left out: tag its field `json:\"%[2]s,omitzero\"`", f.goType, name)
 		}
 	}
 	return nil
+}
+
+// fieldNamed returns the field of a struct that has just that name in JSON.
+func fieldNamed(t reflect.Type, name string) (reflect.StructField, bool) {
+	for _, field := range reflect.VisibleFields(t) {
+		if tagged, _, _ := strings.Cut(field.Tag.Get("json"), ","); field.IsExported() && cmp.Or(tagged, field.Name) == name {
+			return field, true
+		}
+	}
+	return reflect.StructField{}, false
 }
 
 func (seen fitting) part(what string, goType reflect.Type, schema *jsonschema.Schema, optional bool) error {
 	if schema != nil && !canBeNil(goType) && (optional || allowsNull(schema)) {
 		return fmt.Errorf("%s may be null or left out, which a %v would read as its zero: use a pointer, or have the schema require it and give its type", what, goType)
 	}
-	return seen.check(fit{goType: goType, schema: schema})
+	if err := seen.check(fit{goType: goType, schema: schema}); err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	return nil
 }

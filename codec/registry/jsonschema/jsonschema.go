@@ -28,21 +28,23 @@ func Codec[T any](schema string, options ...registry.Option) codec.Codec[T] {
 		if err != nil {
 			return nil, own, fmt.Errorf("give it the text of a valid JSON Schema, and of each that it refers to: %w", err)
 		}
-		if err := (fitting{}).check(fit{goType: reflect.TypeFor[T](), schema: rules.schema}); err != nil {
+		fits := fitting{}
+		if err := fits.check(fit{goType: reflect.TypeFor[T](), schema: rules.schema}); err != nil {
 			return nil, own, err
 		}
 		return &format[T]{
-			json: codec.JSON[T](), rules: rules, title: own.Name, aliases: o.Aliases,
+			json: codec.JSON[T](), rules: rules, title: own.Name, aliases: o.Aliases, namesakes: namesakesOf(fits),
 			untyped: holdsInterface(reflect.TypeFor[T](), map[reflect.Type]bool{}),
 		}, own, nil
 	})
 }
 
 type format[T any] struct {
-	json    codec.Codec[T]
-	rules   rules
-	title   string
-	aliases []string
+	json      codec.Codec[T]
+	rules     rules
+	title     string
+	aliases   []string
+	namesakes namesakes
 	// untyped is set if a number may be decoded into an interface, where a float64 would round it.
 	untyped bool
 }
@@ -66,6 +68,11 @@ func (f *format[T]) Append(field codec.Field, buf []byte, value T) ([]byte, erro
 	return buf, nil
 }
 
+// Spelling implements [codec.Speller].
+func (f *format[T]) Spelling(field codec.Field, payload []byte) codec.Spelling {
+	return f.json.(codec.Speller).Spelling(field, payload)
+}
+
 func (f *format[T]) Reader(writer registry.Schema) (registry.Read[T], registry.Fit, error) {
 	switch title := titleOf(writer); {
 	case title == f.title || slices.Contains(f.aliases, title):
@@ -83,6 +90,9 @@ func (f *format[T]) read(field codec.Field, payload []byte) (value T, err error)
 	}
 	if !canBeNil(reflect.TypeFor[T]()) && string(bytes.TrimSpace(payload)) == "null" {
 		return value, fmt.Errorf("it is null, which a %v cannot hold", reflect.TypeFor[T]())
+	}
+	if payload, err = f.namesakes.dropFrom(payload, reflect.TypeFor[T]()); err != nil {
+		return value, err
 	}
 	if f.untyped {
 		return f.readNumbers(payload)

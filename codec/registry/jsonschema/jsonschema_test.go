@@ -80,7 +80,7 @@ func TestAGoTypeMustHoldWhatTheSchemaAllows(t *testing.T) {
 	}
 	const id = `"id": {"type": "string"}`
 	for text, want := range map[string]string{
-		`{"required": ["id"], "properties": {` + id + `, "next": {"oneOf": [{"type": "null"}, {"$ref": "#"}]}, "lines": {"items": ` + schema + `}}}`: "",
+		`{"type": "object", "required": ["id"], "properties": {` + id + `, "next": {"oneOf": [{"type": "null"}, {"$ref": "#"}]}, "lines": {"items": ` + schema + `}}}`: "",
 		`{"properties": {` + id + `}}`:                                                      `property "id" may be null or left out`,
 		`{"required": ["id"], "properties": {"id": {"type": ["string", "null"]}}}`:          `property "id" may be null`,
 		`{"anyOf": [{"required": ["id"], "properties": {` + id + `}}, {"type": "object"}]}`: `property "id" may be null`,

@@ -57,6 +57,8 @@ func (r references) Load(address string) (any, error) {
 	return jsonschema.UnmarshalJSON(strings.NewReader(r[best]))
 }
 
+var errNotJSON = errors.New("it is not valid JSON")
+
 // check says which rule a document breaks, and quotes nothing from it.
 func (r rules) check(data []byte) error {
 	if r.outline.passes(data) {
@@ -64,7 +66,7 @@ func (r rules) check(data []byte) error {
 	}
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(data))
 	if err != nil {
-		return errors.New("it is not valid JSON")
+		return errNotJSON
 	}
 	if hasHugeNumber(document) {
 		return fmt.Errorf("it holds a number with more than %d digits, or an exponent above that", maxDigits)
