@@ -48,6 +48,7 @@ func (j *foreignJoin[K, L, F, R, W]) answerLetter(call *program.Call) error {
 	letter := call.Record
 	letter.Value = nil
 	(*codec.Headers)(&letter.Headers).Delete(answerHeader)
+	dropSchemaIDs(letter)
 	key, err := j.joined.rows.DecodeKey(call, letter.Key)
 	if err != nil {
 		return err
@@ -67,5 +68,6 @@ func requestLetter(call *program.Call) error {
 	request, err := subscriptionCodec{}.Decode(call, codec.Field{}, letter.Value)
 	(*codec.Headers)(&letter.Headers).Set("wadi.foreign-key", letter.Key)
 	letter.Key, letter.Value = request.leftKey, nil
+	dropSchemaIDs(letter)
 	return err
 }

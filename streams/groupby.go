@@ -58,8 +58,11 @@ func GroupBy[K, V, L, W any](t Table[K, V], name string, keys codec.Codec[L], va
 // deltaLetter has the value that was to be added, and in a header the one that was to be subtracted.
 func deltaLetter(call *program.Call) error {
 	d, err := deltaCodec[[]byte]{codec.Bytes()}.Decode(call, codec.Field{}, call.Record.Value)
-	if call.Record.Value = d.added.Value; d.removed.OK {
-		(*codec.Headers)(&call.Record.Headers).Set("wadi.removed", d.removed.Value)
+	headers := (*codec.Headers)(&call.Record.Headers)
+	headers.Delete(codec.ValueSchemaHeader) // It is the input's. These values hold their own ids.
+	call.Record.Value = d.added.Value
+	if d.removed.OK {
+		headers.Set("wadi.removed", d.removed.Value)
 	}
 	return err
 }

@@ -80,6 +80,14 @@ func (n *node[T]) forward(call *program.Call, item T) error {
 	return nil
 }
 
+// forwardPart is forward for an operator that may make several results of one record.
+func (n *node[T]) forwardPart(call *program.Call, item T) error {
+	if !call.Identifies() {
+		return n.forward(call, item)
+	}
+	return call.Part(func() error { return n.forward(call, item) })
+}
+
 // pipe adds an operator that has one input and one output.
 func pipe[T, U any](from *node[T], step string, operate func(call *program.Call, item T, to *node[U]) error) *node[U] {
 	to := newNode[U](from.group, from.origin)

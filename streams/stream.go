@@ -139,7 +139,7 @@ func Process[K, V, W any](s Stream[K, V], handler func(ctx context.Context, r wa
 		return handler(ctx, r, func(value W) error {
 			result := withValue(from, some(value))
 			result.headers = r.Headers
-			err := results.forward(call, result)
+			err := results.forwardPart(call, result)
 			if err != nil {
 				call.Fail(err)
 			}
@@ -167,7 +167,7 @@ func mapMaybe[K, V, W any](key K, value Maybe[V], to func(K, V) W) (mapped Maybe
 func FlatMapValues[K, V, W any](s Stream[K, V], to func(K, V) []W) Stream[K, W] {
 	return Stream[K, W]{keys: s.keys, node: pipe(s.node, "flat-map values", func(call *program.Call, e event[K, V], next *node[event[K, W]]) error {
 		for _, value := range to(e.key.Value, e.value.Value) {
-			if err := next.forward(call, withValue(e, some(value))); err != nil {
+			if err := next.forwardPart(call, withValue(e, some(value))); err != nil {
 				return err
 			}
 		}

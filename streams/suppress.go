@@ -144,7 +144,15 @@ func (b *buffer[K, V]) giveOut(call *program.Call, entry program.Entry) error {
 func heldLetter(call *program.Call, key, stored []byte) error {
 	h, err := heldCodec[[]byte]{codec.Bytes()}.Decode(call, codec.Field{}, stored)
 	*call.Record = record.Record{Key: key, Value: h.latest.Value, Time: h.time, Headers: h.headers}
+	dropSchemaIDs(call.Record)
 	return err
+}
+
+// dropSchemaIDs is for a dead letter with a key and value in their stored forms, which hold their own ids.
+func dropSchemaIDs(letter *record.Record) {
+	headers := (*codec.Headers)(&letter.Headers)
+	headers.Delete(codec.KeySchemaHeader)
+	headers.Delete(codec.ValueSchemaHeader)
 }
 
 func (b *buffer[K, V]) holdFor(from *node[change[K, V]], name string, delay time.Duration) {

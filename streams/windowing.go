@@ -128,7 +128,7 @@ func (w *windowing[K, V, A]) emit(call *program.Call, key K, slot program.Slot, 
 	if w.kind != sessions {
 		window.End = window.Start.Add(w.size)
 	}
-	return w.results.forward(call, change[WindowKey[K], A]{key: WindowKey[K]{key, window}, new: value, time: at})
+	return w.results.forwardPart(call, change[WindowKey[K], A]{key: WindowKey[K]{key, window}, new: value, time: at})
 }
 
 // joinSessions makes one session of the record and all that lie within the gap of it.

@@ -1,10 +1,9 @@
 package tasks
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"reflect"
 
@@ -28,7 +27,7 @@ type globalTable struct {
 	// home returns the partition in which a key would be placed now, which wins a tie.
 	home func(key []byte) int32
 	// deleted holds the keys of tombstones, which are kept until every partition has been read.
-	deleted [][]byte
+	deleted map[string]bool
 }
 
 // globalForm names how a global table's rows are stored. Those of another form are read again.
@@ -36,29 +35,22 @@ func globalForm(topic string, keys *program.KeyCodec) string {
 	if keys.Exact {
 		return "1"
 	}
-	blank, err := keys.Encode(context.Background(), codec.Field{Topic: topic, IsKey: true, Bare: true}, nil, keys.Blank())
+	fingerprint, err := keys.Fingerprint(context.Background(), codec.Field{Topic: topic, IsKey: true, Bare: true})
 	if err != nil {
 		return rand.Text() // Nothing would show that the codec has changed.
 	}
-	sum := sha256.Sum256(fmt.Append(blank, fieldsOf(keys.Type)))
-	return "1-" + hex.EncodeToString(sum[:8])
-}
-
-// fieldsOf lists those of a struct, since the blank key may leave some out.
-func fieldsOf(t reflect.Type) (fields []string) {
-	if t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	for i := 0; t.Kind() == reflect.Struct && i < t.NumField(); i++ {
-		fields = append(fields, fmt.Sprint(t.Field(i).Name, t.Field(i).Type, t.Field(i).Tag))
-	}
-	return fields
+	return fmt.Sprintf("1-%08x", fingerprint)
 }
 
 func (g *globalTable) apply(ctx context.Context, partition int32, rec *record.Record) (err error) {
-	key := rec.Key
+	key, row := rec.Key, record.Record{Value: rec.Value, Headers: rec.Headers}
 	if !g.keys.Exact {
-		if key, err = g.bare(ctx, rec); blameless(err) || ctx.Err() != nil {
+		var isZero bool
+		key, isZero, err = g.bare(ctx, rec)
+		if isZero {
+			row.Key = rec.Key // For conflates.
+		}
+		if blameless(err) || ctx.Err() != nil {
 			return fault.Mark(fault.Outage, err)
 		}
 		if err != nil {
@@ -70,24 +62,40 @@ func (g *globalTable) apply(ctx context.Context, partition int32, rec *record.Re
 		return err
 	}
 	if stored != nil {
-		other, _ := readGlobalRow(stored)
+		other, earlier := readGlobalRow(stored)
+		if g.conflates(&earlier, &row) {
+			return fault.Haltf("different keys of the global table %s are all read as an empty %v, as at offset %d of partition %d: give that type the fields that the keys have, or if they are in Kafka Connect's envelope, read them with connect.JSON",
+				g.topic, g.keys.Type, rec.Offset, partition)
+		}
 		if other != partition && (at > rec.Time || (at == rec.Time && g.home(rec.Key) != partition)) {
 			return nil
 		}
 	}
 	if rec.Value == nil {
-		g.deleted = append(g.deleted, append([]byte{}, key...))
+		if g.deleted == nil {
+			g.deleted = map[string]bool{}
+		}
+		g.deleted[string(key)] = true
 	}
-	row := appendBuffered(kbin.AppendVarint(nil, partition), &record.Record{Value: rec.Value, Headers: rec.Headers}, 0)
-	return g.rows.Apply(&record.Record{Key: key, Value: row, Time: rec.Time})
+	return g.rows.Apply(&record.Record{Key: key, Value: appendBuffered(kbin.AppendVarint(nil, partition), &row, 0), Time: rec.Time})
 }
 
-func (g *globalTable) bare(ctx context.Context, rec *record.Record) ([]byte, error) {
+// conflates reports whether two rows of the zero key differ in more than their keys' spelling, and so in values that the codec does not read.
+func (g *globalTable) conflates(a, b *record.Record) bool {
+	spelling := func(row *record.Record) codec.Spelling {
+		return g.keys.Speller.Spelling(codec.Field{Topic: g.topic, IsKey: true, Headers: (*codec.Headers)(&row.Headers)}, row.Key)
+	}
+	return g.keys.Speller != nil && a.Key != nil && b.Key != nil && !bytes.Equal(a.Key, b.Key) && spelling(a) == spelling(b)
+}
+
+func (g *globalTable) bare(ctx context.Context, rec *record.Record) (bare []byte, isZero bool, err error) {
 	key, err := g.keys.Decode(ctx, codec.Field{Topic: g.topic, IsKey: true, Headers: (*codec.Headers)(&rec.Headers)}, rec.Key)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	return g.keys.Encode(ctx, codec.Field{Topic: g.topic, IsKey: true, Bare: true}, nil, key)
+	bare, err = g.keys.Encode(ctx, codec.Field{Topic: g.topic, IsKey: true, Bare: true}, nil, key)
+	value := reflect.Indirect(reflect.ValueOf(key))
+	return bare, value.Kind() == reflect.Struct && value.IsZero(), err
 }
 
 func readGlobalRow(stored []byte) (partition int32, row record.Record) {
@@ -99,10 +107,10 @@ func readGlobalRow(stored []byte) (partition int32, row record.Record) {
 
 // caughtUp drops the tombstones, as no older row is left for them to hide.
 func (g *globalTable) caughtUp() error {
-	for _, key := range g.deleted {
-		row, err := g.lookup(key)
+	for key := range g.deleted {
+		row, err := g.lookup([]byte(key))
 		if row.Value == nil && err == nil {
-			err = g.rows.Apply(&record.Record{Key: key})
+			err = g.rows.Apply(&record.Record{Key: []byte(key)})
 		}
 		if err != nil {
 			return err

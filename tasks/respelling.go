@@ -1,45 +1,91 @@
 package tasks
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 
 	"github.com/wadi-streams/wadi/codec"
 	"github.com/wadi-streams/wadi/internal/fault"
+	"github.com/wadi-streams/wadi/internal/program"
+	"github.com/wadi-streams/wadi/state"
 )
 
 // A deploy can change how the app itself spells a key: another schema, or a struct with one more field.
 
-// sampledKeys is how many of a store's keys are looked at. Most changes show in every one.
+// sampledKeys is how many of a store's keys are looked at while its codec has the same fingerprint.
 const sampledKeys = 256
 
-// checkStoredKeys halts if a store's codec would no longer find the keys that it holds.
+// checkStoredKeys halts if a store's codec would no longer find the keys that it holds. A new fingerprint
+// may mean a change to only the few keys that have some optional field, so then it looks at every key.
 func (p *Processor) checkStoredKeys(ctx context.Context) error {
+	var sum int64
 	for i, store := range p.code.Stores {
-		if store.KeyCodec.Exact || store.KeyIn == nil {
+		if !store.Respellable() {
 			continue
 		}
-		keys, err := p.changelogs[i].SomeKeys(sampledKeys)
-		if err != nil {
+		// A codec that has no fingerprint is judged by the sample alone.
+		fingerprint, _ := store.KeyCodec.Fingerprint(ctx, codec.Field{Topic: p.changelogs[i].topic, IsKey: true, Bare: true})
+		sum += int64(fingerprint)
+	}
+	committed := p.scope.Between().Clock(program.StoredKeys)
+	for i, store := range p.code.Stores {
+		if !store.Respellable() {
+			continue
+		}
+		check := func(stored []byte) error {
+			return checkStoredKey(ctx, store, p.changelogs[i].topic, store.KeyIn(stored))
+		}
+		each := sampleKeys
+		if *committed != program.Unset && *committed != sum {
+			each = scanKeys
+		}
+		if err := each(p.changelogs[i].Store, check); err != nil {
 			return err
 		}
-		field := codec.Field{Topic: p.changelogs[i].topic, IsKey: true}
-		for _, stored := range keys {
-			var now []byte
-			key, err := store.KeyCodec.Decode(ctx, field, store.KeyIn(stored))
-			if err == nil {
-				now, err = store.KeyCodec.Encode(ctx, field, nil, key)
-			}
-			if blameless(err) || ctx.Err() != nil {
-				return fault.Mark(fault.Outage, errors.Join(err, ctx.Err()))
-			}
-			if err != nil || !bytes.Equal(now, store.KeyIn(stored)) {
-				return fault.Haltf("store %q holds keys that its codec no longer reads and writes as they are, so they would not be found: deploy the key type and schema that wrote them, or run `wadi reset` to build the state again", store.Name)
-			}
+	}
+	*committed = sum
+	p.scope.Keep()
+	return nil
+}
+
+func sampleKeys(store *state.Store, check func([]byte) error) error {
+	keys, err := store.SomeKeys(sampledKeys)
+	for i := 0; i < len(keys) && err == nil; i++ {
+		err = check(keys[i])
+	}
+	return err
+}
+
+func scanKeys(store *state.Store, check func([]byte) error) error {
+	cursor, err := store.Scan(nil, nil)
+	if err != nil {
+		return err
+	}
+	defer cursor.Close()
+	for {
+		entry, err := cursor.Next()
+		if entry.Value == nil || err != nil {
+			return err
 		}
+		if err := check(entry.Key); err != nil {
+			return err
+		}
+	}
+}
+
+func checkStoredKey(ctx context.Context, store *program.Store, changelog string, stored []byte) error {
+	field := codec.Field{Topic: changelog, IsKey: true}
+	var again []byte
+	key, err := store.KeyCodec.Decode(ctx, field, stored)
+	if err == nil {
+		again, err = store.KeyCodec.Encode(ctx, field, nil, key)
+	}
+	if blameless(err) || ctx.Err() != nil {
+		return fault.Mark(fault.Outage, errors.Join(err, ctx.Err()))
+	}
+	if err != nil || !program.SameKey(stored, again) {
+		return fault.Haltf("store %q holds keys that its codec no longer reads and writes as they are, so they would not be found: deploy the key type and schema that wrote them, or run `wadi reset` to build the state again; if the codec has not changed, and never gives a key back whole, wrap it in codec.Exact", store.Name)
 	}
 	return nil
 }
@@ -52,13 +98,13 @@ func (p *Processor) checkSentKeys(ctx context.Context) error {
 			continue
 		}
 		field := codec.Field{Topic: out.topic, IsKey: true, Headers: new(codec.Headers)}
-		blank, err := keys.Encode(ctx, field, nil, keys.Blank())
+		fingerprint, err := keys.Fingerprint(ctx, field)
 		if fault.Of(err) == fault.Outage {
 			return err
 		}
-		spelling := codec.Spelling{Style: crc32.ChecksumIEEE(blank)}
+		spelling := codec.Spelling{Style: fingerprint}
 		if err != nil && keys.Speller != nil {
-			spelling = keys.Speller.Spelling(field, out.firstKey) // The schema has no blank value.
+			spelling = keys.Speller.Spelling(field, out.firstKey) // The schema allows neither made-up key.
 		}
 		if !keepsStyle(p.scope.Between().Clock(clock), spelling) {
 			return p.movedKeys(i)

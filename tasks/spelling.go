@@ -40,7 +40,7 @@ func (p *Processor) checkKey(ctx context.Context, in *input, rec *record.Record)
 		*misspelt = place
 		p.scope.Keep()
 	}
-	return fault.Haltf("%s spells its key unlike others in the stage's inputs (another schema, field order or spacing), so equal keys lie in different partitions: send each input from outside through a repartition topic before it meets a store, deploy that, and run `wadi reset`; if the producers place keys by their values, add wadi.AnyPartitioner to the stage",
+	return fault.Haltf("%s spells its key unlike others in the stage's inputs (another schema, other fields, or their order or spacing), so equal keys lie in different partitions: see that the key's type has every field that tells keys apart, send each input from outside through a repartition topic before it meets a store, deploy that, and run `wadi reset`; if the producers place keys by their values, add wadi.AnyPartitioner to the stage",
 		p.name(in, rec))
 }
 
@@ -94,7 +94,7 @@ func (s *spellings) admit(ctx context.Context, p *Processor, in *input, rec *rec
 	var alike bool
 	if own := s.group.Own; own >= 0 {
 		s.scratch, err = s.group.Reference.Encode(ctx, codec.Field{Topic: p.inputs[own].Topic, IsKey: true, Headers: new(codec.Headers)}, s.scratch[:0], key)
-		alike = bytes.Equal(s.scratch, rec.Key)
+		alike = program.SameKey(rec.Key, s.scratch)
 	} else {
 		alike, err = s.likeOthers(ctx, in.code.Topic.KeyCodec, field, key, rec.Key, p.scope.Between().Clock(s.group.Style))
 	}

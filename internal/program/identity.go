@@ -12,7 +12,7 @@ type Identity struct {
 	// Of names the operator that made the result out of its state, and Sum what it made it of.
 	Of  string
 	Sum [12]byte
-	// Nth counts the results of the same cause that have come the same way before.
+	// Nth tells apart the results that one cause has led to. It is 0 for the cause itself.
 	Nth int
 }
 
@@ -22,9 +22,9 @@ type Site struct{ _ byte }
 // tracing follows the results of the record in hand through the operators.
 type tracing struct {
 	cause Identity
-	// arrivals holds the counts of the present cause from base on.
-	arrivals []arrival
-	base     int
+	// arrivals holds the counts of the present cause from base on, and from part on those of the present part of it.
+	arrivals   []arrival
+	base, part int
 }
 
 type arrival struct {
@@ -42,10 +42,43 @@ func (c *Call) Give(of string, key []byte, numbers [4]int64, forward func() erro
 		return forward()
 	}
 	t := &c.scope.tracing
-	cause, base := t.cause, t.base
-	defer func() { t.cause, t.arrivals, t.base = cause, t.arrivals[:t.base], base }()
-	t.cause, t.base = Identity{Of: of, Sum: sum(key, numbers)}, len(t.arrivals)
+	return t.within(Identity{Of: of, Sum: sum(key, numbers)}, len(t.arrivals), forward)
+}
+
+// Part runs forward for one of the several results that an operator may make of a record. It is numbered
+// here, and not where it arrives, since the others may go to other handlers.
+func (c *Call) Part(forward func() error) error {
+	t := &c.scope.tracing
+	return t.within(t.another(), t.base, forward)
+}
+
+func (t *tracing) within(id Identity, base int, forward func() error) error {
+	defer func(cause Identity, base, part int) {
+		t.cause, t.arrivals, t.base, t.part = cause, t.arrivals[:t.part], base, part
+	}(t.cause, t.base, t.part)
+	t.cause, t.base, t.part = id, base, len(t.arrivals)
 	return forward()
+}
+
+// numbering is the site at which all of a cause's results are counted.
+var numbering Site
+
+// another returns an identity that no result of the present cause has had.
+func (t *tracing) another() Identity {
+	id := t.cause
+	id.Nth = t.count(t.base, &numbering)
+	return id
+}
+
+// count adds an arrival at a site to the counts from a place on, and returns their number.
+func (t *tracing) count(from int, site *Site) int {
+	i := slices.IndexFunc(t.arrivals[from:], func(a arrival) bool { return a.site == site })
+	if i < 0 {
+		t.arrivals = append(t.arrivals, arrival{site, 1})
+		return 1
+	}
+	t.arrivals[from+i].count++
+	return t.arrivals[from+i].count
 }
 
 func sum(key []byte, numbers [4]int64) [12]byte {
@@ -60,15 +93,11 @@ func sum(key []byte, numbers [4]int64) [12]byte {
 // Arrive returns the identity of the result that has just reached a site.
 func (c *Call) Arrive(site *Site) Identity {
 	t := &c.scope.tracing
-	i := slices.IndexFunc(t.arrivals[t.base:], func(a arrival) bool { return a.site == site })
-	if i < 0 {
-		t.arrivals = append(t.arrivals, arrival{site, 1})
+	earlier := t.count(t.part, site) - 1
+	if earlier == 0 {
 		return t.cause
 	}
-	id := t.cause
-	id.Nth = t.arrivals[t.base+i].count
-	t.arrivals[t.base+i].count++
-	return id
+	return t.another()
 }
 
 // Ticket is Arrive for an operator that holds the result back. It returns a number that can be stored and given to Give, or -1.

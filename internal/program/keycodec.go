@@ -3,8 +3,11 @@ package program
 import (
 	"bytes"
 	"context"
+	"errors"
+	"hash/crc32"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"sync/atomic"
 
 	"github.com/wadi-streams/wadi/codec"
@@ -60,12 +63,66 @@ func (k *KeyCodec) Encode(ctx context.Context, field codec.Field, buf []byte, ke
 	return k.encode(ctx, field, buf, key)
 }
 
-// Blank returns the key that has nothing set. If its bytes change, so has the codec.
-func (k *KeyCodec) Blank() any {
+// Fingerprint sums up how the codec spells two made-up keys: one with nothing set, and one with every field set,
+// since a codec may leave out what is empty. If the sum changes, so has the codec. It fails if neither can be written.
+func (k *KeyCodec) Fingerprint(ctx context.Context, field codec.Field) (sum uint32, err error) {
+	blank, full := reflect.New(k.Type).Elem(), reflect.New(k.Type).Elem()
 	if k.Type.Kind() == reflect.Pointer {
-		return reflect.New(k.Type.Elem()).Convert(k.Type).Interface()
+		blank.Set(reflect.New(k.Type.Elem()))
 	}
-	return reflect.Zero(k.Type).Interface()
+	fill(full, nil)
+	first, blankErr := k.Encode(ctx, field, nil, blank.Interface())
+	second, fullErr := k.Encode(ctx, field, nil, full.Interface())
+	if (blankErr != nil && fullErr != nil) || fault.Of(blankErr) == fault.Outage || fault.Of(fullErr) == fault.Outage {
+		return 0, errors.Join(blankErr, fullErr)
+	}
+	if blankErr != nil {
+		first = nil
+	}
+	if fullErr != nil {
+		second = nil
+	}
+	return crc32.ChecksumIEEE(slices.Concat(first, second)), nil
+}
+
+// fill sets all that it can of a value, and stops at a type that holds itself.
+func fill(v reflect.Value, within []reflect.Type) {
+	t := v.Type()
+	if slices.Contains(within, t) {
+		return
+	}
+	within = append(within, t)
+	switch kind := t.Kind(); {
+	case kind == reflect.Struct:
+		for i := range t.NumField() {
+			fill(v.Field(i), within)
+		}
+	case !v.CanSet():
+	case kind == reflect.Pointer:
+		v.Set(reflect.New(t.Elem()))
+		fill(v.Elem(), within)
+	case kind == reflect.Slice:
+		v.Set(reflect.MakeSlice(t, 1, 1))
+		fill(v.Index(0), within)
+	case kind == reflect.Map:
+		key, value := reflect.New(t.Key()).Elem(), reflect.New(t.Elem()).Elem()
+		fill(key, within)
+		fill(value, within)
+		v.Set(reflect.MakeMap(t))
+		v.SetMapIndex(key, value)
+	case kind == reflect.String:
+		v.SetString("1")
+	case kind == reflect.Bool:
+		v.SetBool(true)
+	case v.CanInt(), v.CanUint(), v.CanFloat():
+		v.Set(reflect.ValueOf(1).Convert(t))
+	}
+}
+
+// SameKey compares a key's bytes with those that it has once it is decoded and encoded again. JSON writes
+// a byte that is not UTF-8 as an escaped U+FFFD, and what it reads from that as a plain one.
+func SameKey(was, again []byte) bool {
+	return bytes.Equal(was, again) || bytes.Equal(bytes.ReplaceAll(was, []byte(`\ufffd`), []byte("\ufffd")), again)
 }
 
 // EncodeKey is [Encode] for a key. It halts if the codec gives one key several spellings.

@@ -19,10 +19,19 @@ type KeyGroup struct {
 	Unhashed int
 }
 
+// StoredKeys keeps the sum of the fingerprints of a stage's stores, if any of them has keys that are not exact.
+var StoredKeys = NewClock("keys", "all")
+
+// Respellable reports whether a deploy could change how the store's keys are spelled.
+func (s *Store) Respellable() bool { return !s.KeyCodec.Exact && s.KeyIn != nil }
+
 // PlanKeys adds to an app's stages what it takes to see that equal keys meet. Call it before PlanTime, which adds stores.
 func PlanKeys(stages []*Builder) {
 	written := map[string]*Topic{}
 	for _, b := range stages {
+		if slices.ContainsFunc(b.Code.Stores, (*Store).Respellable) {
+			b.AddClocks(StoredKeys)
+		}
 		for _, output := range b.Code.Outputs {
 			written[output.Name] = output
 			var style *Clock
