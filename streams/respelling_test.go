@@ -135,3 +135,26 @@ func TestAGlobalTableWhoseKeysAllReadAsNothingHalts(t *testing.T) {
 	sendTwenty(d, rawIDOrders, `{"id":%d}`)
 	haltsWith(t, d, "connect.JSON")
 }
+
+func TestEveryKindOfStoreOutlivesANewOptionalFieldInItsKeys(t *testing.T) {
+	type narrow struct {
+		ID int `json:"id"`
+	}
+	d := local.Drive(t, storing[narrow]())
+	sendTwenty(d, rawIDOrders, `{"id":%d}`)
+	d.Deploy(storing[id]())
+	sendTwenty(d, rawIDOrders, `{"id":%d}`)
+	expectCount(t, d, 40)
+}
+
+func storing[K any]() *wadi.App {
+	return built(func(b *streams.Builder) {
+		s := streams.From(b, wadi.NewTopic("orders", codec.JSON[K](), text))
+		s.Window(streams.Tumbling(time.Hour)).Count("windows").Suppress("held", time.Hour)
+		s.Window(streams.Sessions(time.Hour)).Count("sessions")
+		s.ToVersionedTable("versions", time.Hour)
+		s.Grace("waiting", time.Hour)
+		streams.LeftJoin(s, s, "joined", streams.Within(time.Hour), func(K, string, streams.Maybe[string]) string { return "" })
+		toOut(s)
+	})
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"hash/crc32"
 	"reflect"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -39,7 +40,8 @@ func globalForm(topic string, keys *program.KeyCodec) string {
 	if err != nil {
 		return rand.Text() // Nothing would show that the codec has changed.
 	}
-	return fmt.Sprintf("1-%08x", fingerprint)
+	// Two formats may have the same bare bytes, and yet read the topic's keys differently.
+	return fmt.Sprintf("1-%08x", crc32.Update(fingerprint, crc32.IEEETable, fmt.Appendf(nil, "%T", keys.Speller)))
 }
 
 func (g *globalTable) apply(ctx context.Context, partition int32, rec *record.Record) (err error) {
