@@ -12,7 +12,10 @@ type Header struct {
 type Headers []Header
 
 // The headers in which Confluent's serializers can put a schema's id. Readers believe them before an id in the data.
-const KeySchemaHeader, ValueSchemaHeader = "__key_schema_id", "__value_schema_id"
+const (
+	KeySchemaHeader   = "__key_schema_id"
+	ValueSchemaHeader = "__value_schema_id"
+)
 
 // Get returns the value of the last header with the given key. It may be called on nil.
 func (h *Headers) Get(key string) (value []byte, found bool) {

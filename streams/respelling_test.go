@@ -8,6 +8,7 @@ import (
 
 	"github.com/wadi-streams/wadi"
 	"github.com/wadi-streams/wadi/codec"
+	"github.com/wadi-streams/wadi/codec/connect"
 	"github.com/wadi-streams/wadi/local"
 	"github.com/wadi-streams/wadi/streams"
 )
@@ -128,12 +129,18 @@ func TestADeployThatRespellsAnOptionalFieldHalts(t *testing.T) {
 }
 
 func TestAGlobalTableWhoseKeysAllReadAsNothingHalts(t *testing.T) {
-	d := local.Drive(t, built(func(b *streams.Builder) {
-		toOut(streams.JoinGlobal(streams.From(b, idOrders), wadi.NewGlobalTable(idRows), func(key id, _ string) id { return key }, func(_ id, _, row string) string { return row }))
-	}, wadi.SkipBadRecords()))
-	sendTwenty(d, rawRows, `{"schema":{"type":"struct"},"payload":{"id":%d}}`)
+	joining := func(keys codec.Codec[id]) *wadi.App {
+		return built(func(b *streams.Builder) {
+			rows := wadi.NewGlobalTable(wadi.NewTopic("rows", keys, text))
+			toOut(streams.JoinGlobal(streams.From(b, idOrders), rows, func(key id, _ string) id { return key }, func(_ id, _, row string) string { return row }))
+		}, wadi.SkipBadRecords())
+	}
+	d := local.Drive(t, joining(ids))
+	sendKeyed(d, "rows", connect.JSON[id](), func(n int64) id { return id{ID: int(n)} })
 	sendTwenty(d, rawIDOrders, `{"id":%d}`)
 	haltsWith(t, d, "connect.JSON")
+	d.Deploy(joining(connect.JSON[id]()))
+	expectCount(t, d, 20)
 }
 
 func TestEveryKindOfStoreOutlivesANewOptionalFieldInItsKeys(t *testing.T) {
