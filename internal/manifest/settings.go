@@ -119,7 +119,7 @@ func (c Cluster) haltFor(flaws []flaw) error {
 }
 
 func (c Cluster) explain(f flaw) string {
-	text := f.Drift.String()
+	text := f.String()
 	if f.danger != "" {
 		text += ", or " + f.danger
 	}
