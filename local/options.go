@@ -71,7 +71,8 @@ func Brokers(addresses ...string) Option { return func(o *options) { o.brokers =
 // Port fixes the embedded broker's port on loopback.
 func Port(port int) Option { return func(o *options) { o.port = port } }
 
-// DataDir keeps the data of the embedded Kafka, S3 and schema registry in a folder, where the next run finds it.
+// DataDir keeps the data of the embedded Kafka, S3 and schema registry in a folder, where the next run finds it,
+// even after a kill. One run at a time may use the folder.
 func DataDir(dir string) Option { return func(o *options) { o.dataDir = dir } }
 
 // Concurrency makes the emulator throttle invocations beyond n at once.

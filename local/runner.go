@@ -90,7 +90,11 @@ func (r *Runner) open(ctx context.Context, function Function) error {
 		"AWS_REGION=" + lambdahost.Region, "AWS_ACCESS_KEY_ID=local", "AWS_SECRET_ACCESS_KEY=local", "AWS_EC2_METADATA_DISABLED=true",
 	}
 	r.environ = append(r.environ, r.options.env...)
-	if err := errors.Join(r.startKafka(), r.startS3(), r.startRegistries()); err != nil {
+	// Kafka goes first, as it takes the data folder's lock.
+	if err := r.startKafka(); err != nil {
+		return err
+	}
+	if err := errors.Join(r.startS3(), r.startRegistries()); err != nil {
 		return err
 	}
 	if err := r.readSettings(); err != nil {

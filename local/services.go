@@ -9,29 +9,25 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/wadi-streams/wadi/internal/control"
+	"github.com/wadi-streams/wadi/local/internal/kafkahost"
 	"github.com/wadi-streams/wadi/local/internal/lambdahost"
 	"github.com/wadi-streams/wadi/local/internal/netfault"
 	"github.com/wadi-streams/wadi/local/internal/s3host"
 )
 
-func (r *Runner) startKafka() (err error) {
+func (r *Runner) startKafka() error {
 	brokers := r.options.brokers
 	if len(brokers) == 0 {
 		r.brokerNetwork = netfault.New()
-		config := []kfake.Opt{kfake.Ports(r.options.port), kfake.ListenFn(r.brokerNetwork.Listen), kfake.GroupMinSessionTimeout(time.Second)}
-		// A data folder may be put away for months.
-		config = append(config, kfake.BrokerConfigs(map[string]string{"log.retention.ms": "-1", "offsets.retention.minutes": "50000000"}))
+		var dir string
 		if r.options.dataDir != "" {
-			dir := filepath.Join(r.options.dataDir, "kafka")
-			if err := keepTrimmedOffsets(dir); err != nil {
-				return fmt.Errorf("open the embedded Kafka's data: %w", err)
-			}
-			config = append(config, kfake.DataDir(dir))
+			dir = filepath.Join(r.options.dataDir, "kafka")
 		}
-		if r.Kafka, err = kfake.NewCluster(config...); err != nil {
+		host, err := kafkahost.Start(dir, r.options.port, kfake.ListenFn(r.brokerNetwork.Listen), kfake.GroupMinSessionTimeout(time.Second))
+		if err != nil {
 			return fmt.Errorf("start the embedded Kafka: %w", err)
 		}
-		r.onClose(r.Kafka.Close)
+		r.Kafka, r.closers = host.Cluster, append(r.closers, host.Close)
 		brokers = r.Kafka.ListenAddrs()
 	}
 	r.environ = append(r.environ, "WADI_BROKERS="+strings.Join(brokers, ","))

@@ -13,7 +13,7 @@ import (
 	"testing"
 )
 
-// A devRun is wadi dev, running the shop app in a process of its own.
+// A devRun is wadi dev, running an app in a process of its own.
 type devRun struct {
 	*testing.T
 	cmd    *exec.Cmd
@@ -23,7 +23,9 @@ type devRun struct {
 	stderr bytes.Buffer
 }
 
-type startDev func(t *testing.T, flags ...string) *devRun
+const shop = "internal/dev/testdata/shop"
+
+type startDev func(t *testing.T, app string, flags ...string) *devRun
 
 func TestDev(t *testing.T) {
 	t.Parallel()
@@ -37,9 +39,9 @@ func TestDev(t *testing.T) {
 		t.Fatal(err)
 	}
 	environ := slices.Clip(append(os.Environ(), "XDG_CACHE_HOME="+t.TempDir(), "GOCACHE="+strings.TrimSpace(string(builds))))
-	start := func(t *testing.T, flags ...string) *devRun {
+	start := func(t *testing.T, app string, flags ...string) *devRun {
 		r := &devRun{T: t, tmp: t.TempDir()}
-		r.cmd = exec.CommandContext(t.Context(), filepath.Join(bin, "wadi"), append([]string{"dev", "internal/dev/testdata/shop", "--partitions=1"}, flags...)...)
+		r.cmd = exec.CommandContext(t.Context(), filepath.Join(bin, "wadi"), append([]string{"dev", app, "--partitions=1"}, flags...)...)
 		r.cmd.Env, r.cmd.Stderr = slices.Concat(environ, []string{"TMPDIR=" + r.tmp, "SHOP=corner", "WADI_KAFKA_AUTH=tls"}), &r.stderr
 		r.stdin, _ = r.cmd.StdinPipe()
 		stdout, _ := r.cmd.StdoutPipe()
@@ -53,6 +55,8 @@ func TestDev(t *testing.T) {
 		"JSON Lines pass through whole": devPassesJSONThrough,
 		"a folder keeps state":          devKeepsState,
 		"a halt fails the run":          devFailsOnAHalt,
+		"a folder survives kills":       devSurvivesKills,
+		"a released folder opens":       devOpensAReleasedFolder,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -66,32 +70,32 @@ func devPassesJSONThrough(t *testing.T, start startDev) {
 {"topic":"copies","key":"","value":null,"time":"1970-01-01T00:00:00.000Z","partition":0,"offset":1}
 {"topic":"copies","key":"null","value_base64":"/wA=","time":"2026-03-01T09:30:00.001Z","partition":0,"offset":2}
 `
-	r := start(t, "--json", "--input", inputFile(t, strings.ReplaceAll(lines, "copies", "notes")))
+	r := start(t, shop, "--json", "--input", inputFile(t, strings.ReplaceAll(lines, "copies", "notes")))
 	r.ends(0, lines, "brokers  127.0.0.1:", "INFO open for business", "INFO noted", "shop=corner", "3 in, 3 out", "bill $0.0")
 }
 
 func devKeepsState(t *testing.T, start startDev) {
 	data := "--data=" + t.TempDir()
-	r := start(t, data, "--stay")
+	r := start(t, shop, data, "--stay")
 	r.types("sales tea 2\n")
 	if line, err := r.stdout.ReadString('\n'); line != "totals tea 2\n" {
 		t.Fatalf("got %q, %v", line, err)
 	}
-	start(t, data).ends(1, "", "another wadi dev is using")
+	start(t, shop, data).ends(1, "", "another wadi dev is using")
 	if err := r.cmd.Process.Signal(syscall.SIGTERM); err != nil {
 		t.Fatal(err)
 	}
 	r.ends(0, "")
 
 	const good, bad = `{"topic": "sales", "key": "tea", "value": 100}` + "\n", `{"topic": "sales", "key": "tea", "value": "x"}`
-	start(t, data, "--input", inputFile(t, strings.Repeat(good, 10_000)+bad)).ends(1, "", "line 10001: the value does not fit its codec: want int64", "nothing was sent")
-	r = start(t, data)
+	start(t, shop, data, "--input", inputFile(t, strings.Repeat(good, 10_000)+bad)).ends(1, "", "line 10001: the value does not fit its codec: want int64", "nothing was sent")
+	r = start(t, shop, data)
 	r.types("sales tea 3\nsales tea\nsales tea 4\n")
 	r.ends(1, "totals tea 5\n", "line 2: there is no value", "only the lines before")
 }
 
 func devFailsOnAHalt(t *testing.T, start startDev) {
-	r := start(t)
+	r := start(t, shop)
 	r.types("sales tea 2\nsales tea -1\nsales tea 3\n")
 	r.ends(4, "totals tea 2\n", "HALTED sum/0", "no refunds")
 }

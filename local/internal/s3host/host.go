@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
 	"sync"
 	"time"
 
@@ -96,8 +99,23 @@ func openBackend(dir string) (gofakes3.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := removeStaged(dir); err != nil {
+		return nil, err
+	}
 	return s3afero.MultiBucket(fs)
 }
+
+// removeStaged removes the uploads that a kill interrupted, which would be listed as objects.
+func removeStaged(dir string) error {
+	return filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
+		if err == nil && stagedName.MatchString(entry.Name()) {
+			return os.Remove(path)
+		}
+		return err
+	})
+}
+
+var stagedName = regexp.MustCompile(`^\.(obj|meta)-.*\.tmp$`)
 
 // URL is the endpoint to give an S3 client. Any credentials will do.
 func (h *Host) URL() string { return "http://" + h.server.Addr }

@@ -7,21 +7,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
 	"syscall"
 )
 
 // A folder holds the embedded Kafka's and S3's data, for one wadi dev at a time.
-//
-// The embedded Kafka recovers from a kill only if no transaction was open: it
-// writes a commit one partition at a time, and leaves an unfinished one without
-// its abort marker. So the folder is marked while one may be open.
 type folder struct {
 	dir  string
 	lock *os.File
-
-	mu      sync.Mutex
-	writers int
 }
 
 func openFolder(dir string) (f *folder, err error) {
@@ -35,7 +27,8 @@ func openFolder(dir string) (f *folder, err error) {
 	if err = syscall.Flock(int(f.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
 		err = fmt.Errorf("another wadi dev is using %s: stop it, or give --data another folder", dir)
 	} else if _, missing := os.Stat(f.path("busy")); missing == nil {
-		err = fmt.Errorf("the last wadi dev on %s was killed in mid-work, which the embedded Kafka cannot recover from: "+
+		// Only earlier releases leave this mark. They kept no record from which to finish a commit.
+		err = fmt.Errorf("an earlier release of wadi dev was killed in mid-work on %s, and left too little to recover from: "+
 			"give --data a new folder, or delete %s to go on with state that may be wrong", dir, f.path("busy"))
 	}
 	if err != nil {
@@ -45,17 +38,6 @@ func openFolder(dir string) (f *folder, err error) {
 }
 
 func (f *folder) path(name string) string { return filepath.Join(f.dir, name) }
-
-// busy counts the start (1) or the end (-1) of work that may open a transaction.
-func (f *folder) busy(change int) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.writers += change; f.writers == 0 {
-		os.Remove(f.path("busy"))
-	} else {
-		_ = os.WriteFile(f.path("busy"), nil, 0o600) // If the disk refuses this, it refuses Kafka's writes too.
-	}
-}
 
 // shown returns how far earlier runs showed the outputs.
 func (f *folder) shown() (positions, error) {
@@ -78,8 +60,4 @@ func (f *folder) saveShown(next positions) error {
 	return os.Rename(f.path("shown.new"), f.path("shown.json"))
 }
 
-// close follows the embedded Kafka's own clean stop, which keeps open transactions too.
-func (f *folder) close() {
-	os.Remove(f.path("busy"))
-	f.lock.Close()
-}
+func (f *folder) close() { f.lock.Close() }

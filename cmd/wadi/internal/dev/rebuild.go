@@ -99,8 +99,6 @@ func (s *session) redeploy(ctx, life context.Context) (outcome string, err error
 
 // deploy also ends the leases that would otherwise go on with the old code for up to a minute.
 func (s *session) deploy(ctx context.Context, binary string) error {
-	s.folder.busy(1) // The coordinator writes the manifest in a transaction.
-	defer s.folder.busy(-1)
 	if err := s.runner.Deploy(ctx, local.Binary(binary)); err != nil {
 		return err
 	}

@@ -42,20 +42,15 @@ type session struct {
 
 func (s *session) serve(ctx context.Context, binary string) (err error) {
 	defer s.release()
-	s.folder.busy(1)
 	prepare := local.Prepare(func(runner *local.Runner) error {
-		s.folder.busy(-1)
-		defer s.folder.busy(1)
 		s.runner = runner
 		return s.prepare(ctx, binary)
 	})
 	if _, err = local.Open(ctx, local.Binary(binary), append(s.options(), prepare)...); err != nil {
 		return err
 	}
-	s.folder.busy(-1)
 	defer func() {
 		s.console.mute()
-		s.folder.busy(1)
 		err = errors.Join(err, s.runner.Close())
 	}()
 
@@ -149,16 +144,14 @@ func (s *session) relay(ctx context.Context, producer *kgo.Client) error {
 
 // feed sends the input, and returns when the session should end.
 func (s *session) feed(ctx context.Context, producer *kgo.Client) (sent int, err error) {
-	if s.input.kind == file {
-		s.folder.busy(1)
-	}
 	stop := s.fileProgress("sending")
 	sent, err = s.input.send(ctx, producer)
-	if stop(); s.input.kind == file {
-		s.folder.busy(-1)
-		if s.sentFile = sent > 0 && err == nil; s.sentFile {
-			s.console.say("sent all of %s", s.input.name)
-		}
+	stop()
+	if s.input.kind == file {
+		s.sentFile = sent > 0 && err == nil
+	}
+	if s.sentFile {
+		s.console.say("sent all of %s", s.input.name)
 	}
 	if s.Stay && err == nil {
 		<-ctx.Done()
@@ -193,12 +186,6 @@ func (s *session) options() []local.Option {
 }
 
 func (s *session) observe(event local.Event) {
-	switch event.Kind {
-	case local.LeaseStarted:
-		s.folder.busy(1)
-	case local.LeaseEnded:
-		s.folder.busy(-1)
-	}
 	if s.Verbose {
 		s.console.say("%s", describe(event))
 	}
