@@ -86,7 +86,7 @@ func (r *Runner) open(ctx context.Context, function Function) error {
 		return err
 	}
 	r.environ = []string{
-		"WADI_APP_ID=" + declared.App, "WADI_FUNCTION=" + functionName, "WADI_DISK_MB=10240",
+		"WADI_APP_ID=" + declared.App, "WADI_FUNCTION=" + functionName, "WADI_DISK_MB=10240", "WADI_LOCAL=true",
 		"AWS_REGION=" + lambdahost.Region, "AWS_ACCESS_KEY_ID=local", "AWS_SECRET_ACCESS_KEY=local", "AWS_EC2_METADATA_DISABLED=true",
 	}
 	r.environ = append(r.environ, r.options.env...)
@@ -158,6 +158,9 @@ func (r *Runner) connect() (err error) {
 
 // adopt makes an app the one that runs, and creates the topics that it lacks.
 func (r *Runner) adopt(ctx context.Context, declared topology.Topology) error {
+	if err := declared.CheckMapping(r.function.App, r.function.TopicNames()); err != nil {
+		return err
+	}
 	app, err := declared.Deployed(r.function.App, r.function.TopicNames())
 	if err != nil {
 		return err

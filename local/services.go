@@ -1,6 +1,7 @@
 package local
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -57,6 +58,7 @@ func (r *Runner) startLambda(function Function) (err error) {
 	config := lambdahost.Config{
 		Launcher: function.launcher(r, control.Worker), Name: functionName, MemoryMB: int(r.function.MemoryMB), Timeout: r.coordinator.FunctionTimeout,
 		IdleTimeout: 10 * time.Minute, Concurrency: r.options.concurrency, TenantIsolation: r.coordinator.TenantRouting, Faults: r.options.lambdaFaults,
+		Values: r.withSecrets(context.Background()),
 		Observe: func(raw lambdahost.Event) {
 			if event, ok := translate(raw); ok {
 				r.options.observe(event)

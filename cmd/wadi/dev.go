@@ -14,6 +14,7 @@ import (
 
 	"github.com/wadi-streams/wadi/cmd/wadi/internal/dev"
 	"github.com/wadi-streams/wadi/internal/control"
+	"github.com/wadi-streams/wadi/internal/settings"
 )
 
 const randomSeed = "random"
@@ -111,8 +112,10 @@ func (f *devFlags) resolve() error {
 	set(f.memoryMB != 0, "AWS_LAMBDA_FUNCTION_MEMORY_SIZE", strconv.Itoa(f.memoryMB))
 	set(f.timeout != 0, "WADI_FUNCTION_TIMEOUT", f.timeout.String())
 	f.Env = append(dev.Inherit(os.Environ(), len(f.Brokers) > 0), f.Env...)
-
-	var err error
+	err := settings.CheckNames(f.Env)
+	if err != nil {
+		return err
+	}
 	if f.Chaos = f.chaos != ""; f.chaos == randomSeed {
 		f.Seed = rand.Uint64N(1_000_000)
 	} else if f.Seed, err = strconv.ParseUint(f.chaos, 10, 64); f.Chaos && err != nil {

@@ -57,6 +57,7 @@ func TestDev(t *testing.T) {
 		"a halt fails the run":          devFailsOnAHalt,
 		"a folder survives kills":       devSurvivesKills,
 		"a released folder opens":       devOpensAReleasedFolder,
+		"mistakes are refused":          devRefusesMistakes,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -98,6 +99,11 @@ func devFailsOnAHalt(t *testing.T, start startDev) {
 	r := start(t, shop)
 	r.types("sales tea 2\nsales tea -1\nsales tea 3\n")
 	r.ends(4, "totals tea 2\n", "HALTED sum/0", "no refunds")
+}
+
+func devRefusesMistakes(t *testing.T, start startDev) {
+	start(t, shop, "-e", "WADI_MAX_DELY=1s").ends(2, "", "WADI_MAX_DELY is not one of Wadi's settings", "WADI_MAX_DELAY")
+	start(t, shop, "-e", "WADI_TOPICS=totals=copies").ends(1, "", `makes output "copies" and output "totals" one topic`)
 }
 
 func inputFile(t *testing.T, text string) string {

@@ -159,7 +159,8 @@ func TestEveryOption(t *testing.T) {
 	props.Vpc, props.S3Endpoint, props.Subnets = importedVpc(stack), cdk.CreateS3Endpoint, &awsec2.SubnetSelection{SubnetType: awsec2.SubnetType_PRIVATE_ISOLATED}
 	props.CoordinatorImage = awsecs.ContainerImage_FromEcrRepository(awsecr.Repository_FromRepositoryName(stack, new("Images"), new("wadi")), new("v1"))
 	props.Registry = cdk.Registry{URL: "https://registry.example.com", Secret: secretIn(stack, "registry"), CASecret: secretIn(stack, "registry-ca")}
-	props.Secrets = map[string]awssecretsmanager.ISecret{"DATABASE": secretIn(stack, "database")}
+	billingLogin := secretIn(stack, "billing")
+	props.Secrets = map[string]awssecretsmanager.ISecret{"BILLING_LOGIN": billingLogin}
 	props.Environment = map[string]string{"STEP": "2", "WADI_LOG_LEVEL": "debug"}
 	props.MaxConcurrency, props.MaxDelay, props.Standby, props.NoTenantIsolation = 7, time.Second, true, true
 	props.AlarmTopic = awssns.NewTopic(stack, new("Pager"), nil)
@@ -168,7 +169,7 @@ func TestEveryOption(t *testing.T) {
 	x := synth(t, stack)
 
 	x.has("AWS::Lambda::Function", object{"FunctionName": assertions.Match_Absent(), "TenancyConfig": assertions.Match_Absent(), "Environment": object{"Variables": object{
-		"STEP": "2", "DATABASE": secretARN("database"), "WADI_KAFKA_AUTH": "scram-sha-512", "WADI_KAFKA_SECRET": secretARN("login"),
+		"STEP": "2", "BILLING_LOGIN": secretARN("billing"), "WADI_KAFKA_AUTH": "scram-sha-512", "WADI_KAFKA_SECRET": secretARN("login"),
 		"WADI_KAFKA_CA_SECRET": secretARN("ca"), "WADI_REGISTRY_URL": props.Registry.URL, "WADI_REGISTRY_SECRET": secretARN("registry"),
 		"WADI_REGISTRY_CA_SECRET": secretARN("registry-ca"),
 	}}})
@@ -179,10 +180,10 @@ func TestEveryOption(t *testing.T) {
 			t.Errorf("the coordinator's %s is %s, want %s", name, got, want)
 		}
 	}
-	x.mentions("AWS::ECS::TaskDefinition", false, "STEP", "database", "registry", "fetch", "public.ecr.aws")
+	x.mentions("AWS::ECS::TaskDefinition", false, "STEP", "billing", "registry", "fetch", "public.ecr.aws")
 	x.mentions("AWS::IAM::Policy", true, "sqs:SendMessage")
 	x.mentions("AWS::IAM::Policy", false, "kafka-cluster:", "glue:")
-	for name, want := range map[string]int{"login": 4, "ca": 4, "registry": 2, "registry-ca": 2, "database": 1} {
+	for name, want := range map[string]int{"login": 4, "ca": 4, "registry": 2, "registry-ca": 2, "billing": 1} {
 		if got := strings.Count(x.text("AWS::IAM::Policy"), secretARN(name)); got != want {
 			t.Errorf("%d roles may read the %s secret, want %d", got, name, want)
 		}
@@ -351,6 +352,8 @@ func TestBadPropsAreRefusedWithTheFix(t *testing.T) {
 		"AppID must be known at synth":          func(p *cdk.Props) { p.AppID = *stack.Region() },
 		"set Vpc":                               func(p *cdk.Props) { p.Vpc = nil },
 		"its topics are aliases, totals, words": func(p *cdk.Props) { p.Topics = map[string]string{"wrods": "x"} },
+		`output "totals" and input "words"`:     func(p *cdk.Props) { p.Topics = map[string]string{"words": "totals"} },
+		"the nearest is WADI_CACHE_MB":          variable("WADI_CASH_MB", *stack.Region()),
 		"Topics: topic name":                    func(p *cdk.Props) { p.Topics = map[string]string{"words": "a,b"} },
 		"FormerStores: store name":              func(p *cdk.Props) { p.FormerStores = []string{"*"} },
 		"with no scheme":                        func(p *cdk.Props) { p.Cluster.Brokers = "SASL_SSL://broker:9092" },

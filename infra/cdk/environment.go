@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssecretsmanager"
-	"github.com/caarlos0/env/v11"
 
 	"github.com/wadi-streams/wadi/internal/settings"
 )
@@ -21,25 +20,23 @@ var setByProp = map[string]string{
 	"WADI_REGISTRY_URL": "Registry", "WADI_REGISTRY_SECRET": "Registry", "WADI_REGISTRY_CA_SECRET": "Registry", "WADI_GLUE_REGISTRY": "Registry",
 	"WADI_DISK_MB": "DiskMB", "WADI_FUNCTION_TIMEOUT": "Timeout", "WADI_LEASE_TIME": "Timeout",
 	"WADI_MAX_CONCURRENCY": "MaxConcurrency", "WADI_MAX_DELAY": "MaxDelay", "WADI_TENANT_ROUTING": "NoTenantIsolation",
-	"WADI_ROLE": "", "WADI_BUCKET": "", "WADI_S3_ENDPOINT": "", "WADI_FUNCTION": "", "WADI_DEPLOYMENT": "", "WADI_METRICS_EVERY": "", "WADI_METRICS_NAMESPACE": "",
+	"WADI_ROLE": "", "WADI_LOCAL": "", "WADI_BUCKET": "", "WADI_S3_ENDPOINT": "", "WADI_FUNCTION": "", "WADI_DEPLOYMENT": "", "WADI_METRICS_EVERY": "", "WADI_METRICS_NAMESPACE": "",
 }
 
 func isSetting(name string) bool { return strings.HasPrefix(name, "WADI_") }
 
 // checkSettings holds the settings in Environment to the checks that the programs make when they start.
 func (p Props) checkSettings() error {
-	fields := slices.Concat(env.Must(env.GetFieldParams(&settings.Function{})), env.Must(env.GetFieldParams(&settings.Coordinator{})))
 	environ := []string{"WADI_APP_ID=app", "WADI_BROKERS=broker:9092", "WADI_BUCKET=bucket", "WADI_FUNCTION=function"}
 	var m mistakes
 	for _, name := range slices.Sorted(maps.Keys(p.Environment)) {
 		switch prop, taken := setByProp[name]; {
-		case !isSetting(name):
 		case taken:
 			m.unless(prop == "", "Environment has %s: remove it, and set the prop %s", name, prop)
 			m.unless(prop != "", "Environment has %s, which the construct sets: remove it", name)
-		case !slices.ContainsFunc(fields, func(f env.FieldParams) bool { return f.Key == name }):
-			m.unless(false, "Environment has %s, which is not one of Wadi's settings: check the spelling, or use a name without WADI_", name)
-		case !unresolved(p.Environment[name]):
+		case unresolved(p.Environment[name]):
+			environ = append(environ, name+"=") // Only its name can be checked.
+		default:
 			environ = append(environ, name+"="+p.Environment[name])
 		}
 	}

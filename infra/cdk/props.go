@@ -42,7 +42,7 @@ type Props struct {
 	// Environment holds the function's variables. Those that start with WADI_ are
 	// Wadi's settings, and go to the coordinator too.
 	Environment map[string]string
-	// Secrets holds secrets that the function may read. Each key is a variable that holds the secret's ARN.
+	// Secrets holds secrets that the function may read. Each key is a variable that holds the secret's ARN, for package secret.
 	Secrets  map[string]awssecretsmanager.ISecret
 	Registry Registry
 

@@ -4,7 +4,6 @@ package program
 
 import (
 	"context"
-	"sync"
 
 	"github.com/wadi-streams/wadi/internal/record"
 	"github.com/wadi-streams/wadi/internal/topology"
@@ -127,7 +126,10 @@ type Text struct {
 
 // Deployed returns the program under a deployment's application id and topic names.
 func (p Program) Deployed(app string, names map[string]string) (*Program, error) {
-	var err error
+	err := p.Topology.CheckMapping(app, names)
+	if err != nil {
+		return nil, err
+	}
 	p.Topology, err = p.Topology.Deployed(app, names)
 	return &p, err
 }
@@ -151,29 +153,4 @@ func (p *Program) Stage(name string) (topology.Stage, *Stage, bool) {
 		}
 	}
 	return topology.Stage{}, nil, false
-}
-
-// Setup holds the hooks that run once in a process.
-type Setup struct {
-	mu      sync.Mutex
-	pending []func(context.Context) error
-}
-
-// Add appends a hook.
-func (s *Setup) Add(hook func(context.Context) error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.pending = append(s.pending, hook)
-}
-
-// Run runs, in order, the hooks that have not yet succeeded.
-func (s *Setup) Run(ctx context.Context) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for ; len(s.pending) > 0; s.pending = s.pending[1:] {
-		if err := s.pending[0](ctx); err != nil {
-			return err
-		}
-	}
-	return nil
 }

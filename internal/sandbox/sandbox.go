@@ -26,13 +26,16 @@ import (
 // maxPoll bounds a fetch that is left in flight when a lease ends.
 const maxPoll = 50 * time.Millisecond
 
+// doctorsGrace is how long a set-up hook has to return once an examination's time is up.
+const doctorsGrace = 200 * time.Millisecond
+
 // A Sandbox serves one invocation at a time.
 type Sandbox struct {
 	shared   tasks.Shared
 	settings settings.Function
 	warm     map[topology.TaskID]*tasks.Task
-	// served means that it has had a lease.
-	served bool
+	// served means that it has had a lease, and hung that a set-up hook never returned.
+	served, hung bool
 }
 
 // newSandbox returns a sandbox that has not yet connected to anything.
@@ -82,7 +85,8 @@ func (s *Sandbox) Close() {
 func (s *Sandbox) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	request, err := lease.ParseRequest(payload)
 	if err != nil {
-		examine := doctor.Op.Route(doctor.Patient{Shared: &s.shared, Settings: s.settings, SetUp: s.setUp}.Examine)
+		setUp := func(ctx context.Context) error { return s.setUp(ctx, doctorsGrace) }
+		examine := doctor.Op.Route(doctor.Patient{Shared: &s.shared, Settings: s.settings, SetUp: setUp}.Examine)
 		if answer, other := control.Serve(ctx, control.Worker, []control.Route{examine}, payload); other == nil {
 			return answer, nil
 		}

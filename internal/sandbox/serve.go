@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/lease"
+	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/topology"
 	"github.com/wadi-streams/wadi/tasks"
 )
@@ -15,7 +16,7 @@ import (
 // longestInvocation stands in for a deadline that an invocation lacks.
 const longestInvocation = 30 * time.Minute
 
-// serve carries out a lease. Stuck means that some handler never returned.
+// serve carries out a lease. Stuck means that some handler or hook never returned.
 func (s *Sandbox) serve(ctx context.Context, order lease.Lease) (report *lease.Report, stuck bool) {
 	began := s.read()
 	deadline, bounded := ctx.Deadline()
@@ -27,7 +28,7 @@ func (s *Sandbox) serve(ctx context.Context, order lease.Lease) (report *lease.R
 	defer l.release()
 
 	s.evict(order)
-	if footing, err := s.prepare(l.interrupt); err != nil {
+	if footing, err := s.prepare(l.interrupt, l.times.stragglers); err != nil {
 		for _, task := range order.Tasks {
 			l.refuse(task, err)
 		}
@@ -35,7 +36,7 @@ func (s *Sandbox) serve(ctx context.Context, order lease.Lease) (report *lease.R
 		l.start(footing)
 	}
 	l.watchOver()
-	stuck = l.windDown()
+	stuck = l.windDown() || s.hung
 
 	l.report.Woken = l.woken.Load()
 	l.report.Fingerprint, l.report.Load, l.report.Took = s.shared.Fingerprint, s.loadSince(began), time.Since(began.at)
@@ -59,32 +60,21 @@ func (s *Sandbox) evict(order lease.Lease) {
 	}
 }
 
-func (s *Sandbox) prepare(ctx context.Context) (tasks.Footing, error) {
-	if err := s.setUp(ctx); err != nil {
+func (s *Sandbox) prepare(ctx context.Context, grace time.Duration) (tasks.Footing, error) {
+	if err := s.setUp(ctx, grace); err != nil {
 		return tasks.Footing{}, fmt.Errorf("the app's set-up hook failed: %w", err)
 	}
 	return s.shared.Inspect(ctx)
 }
 
-// setUp keeps a hook that panics or hangs from looking like a record that does.
-func (s *Sandbox) setUp(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	result := make(chan error, 1)
-	go func() {
-		defer func() {
-			if cause := recover(); cause != nil {
-				result <- fmt.Errorf("panic: %v", cause)
-			}
-		}()
-		result <- s.shared.Program.Setup.Run(ctx)
-	}()
-	select {
-	case err := <-result:
-		return err
-	case <-ctx.Done():
-		return errors.New("it did not return in time")
+// setUp runs the app's hooks, unless one hangs here. The next report then ends the sandbox.
+func (s *Sandbox) setUp(ctx context.Context, grace time.Duration) error {
+	if s.hung {
+		return program.ErrSetupHung
 	}
+	err := s.shared.Program.Setup.RunWithGrace(ctx, grace)
+	s.hung = errors.Is(err, program.ErrSetupHung)
+	return err
 }
 
 // task returns the warm task if it still fits the manifest, or else a cold one.

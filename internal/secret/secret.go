@@ -17,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 
+	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/internal/fault"
 )
 
@@ -92,7 +93,7 @@ func (s *Secret[T]) refresh(ctx context.Context) {
 		value, err = s.parse(bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff"))))
 	}
 	if err == nil {
-		s.value = &value
+		s.value, s.err = &value, nil
 	} else {
 		// Only the text is kept, so that the Kafka client does not take a network error for a broker's.
 		s.err = fault.Mark(fault.Outage, fmt.Errorf("read the secret that %s names: %s", s.setting, err.Error()))
@@ -110,6 +111,23 @@ func (s *Secret[T]) Doubt() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.doubted = true
+}
+
+// Reread reads the secret again as soon as that is allowed, and returns why it could not be read, if so.
+func (s *Secret[T]) Reread(ctx context.Context) error {
+	s.mu.Lock()
+	s.doubted = true
+	wait := minGap - time.Now().Round(0).Sub(s.readAt)
+	s.mu.Unlock()
+	if !async.Sleep(ctx, min(wait, minGap)) {
+		return nil // The next Get reads it.
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.doubted { // Or else another caller has just read it.
+		s.refresh(ctx)
+	}
+	return s.err
 }
 
 // Login is a user name and password.

@@ -3,6 +3,7 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -77,6 +78,8 @@ type Function struct {
 	// Worker and TenantRouting tell the reader how the worker is invoked, as they tell the coordinator.
 	Worker        string `env:"WADI_FUNCTION"`
 	TenantRouting bool   `env:"WADI_TENANT_ROUTING" envDefault:"true"`
+	// Local is set by the local runner, and keeps the app's secrets from being read from AWS unasked.
+	Local bool `env:"WADI_LOCAL"`
 }
 
 // Coordinator is the coordinator's environment. Each setting is also a flag.
@@ -108,13 +111,14 @@ type Coordinator struct {
 	MetricsNamespace string `env:"WADI_METRICS_NAMESPACE"`
 }
 
-// Parse reads settings from environ, whose entries are "NAME=value".
+// Parse reads settings from environ, whose entries are "NAME=value". It refuses a misspelt name.
 func Parse[T Function | Coordinator](environ []string) (T, error) {
 	variables := env.ToMap(environ)
 	for name, value := range variables {
 		variables[name] = strings.TrimSpace(value)
 	}
-	return env.ParseAsWithOptions[T](env.Options{Environment: variables})
+	parsed, err := env.ParseAsWithOptions[T](env.Options{Environment: variables})
+	return parsed, cmp.Or(CheckNames(environ), checkTopics(variables["WADI_TOPICS"]), err)
 }
 
 // Defaults returns the settings of an empty environment.

@@ -39,6 +39,9 @@ type Config struct {
 	TenantIsolation bool
 	Dir             string // an existing folder to keep sandboxes under; default os.TempDir()
 
+	// Values, if set, holds the values of every in-process invocation's context. Its end is ignored.
+	Values context.Context
+
 	// Observe is told of each event. Calls are concurrent, and may use any
 	// method of the host but Close.
 	Observe func(Event)
@@ -110,7 +113,7 @@ func New(cfg Config) (*Host, error) {
 		return nil, fmt.Errorf("lambdahost: %w", err)
 	}
 	h := &Host{cfg: cfg, root: root, launcher: cfg.Launcher, live: map[*process]bool{}}
-	h.life, h.end = context.WithCancel(context.Background())
+	h.life, h.end = context.WithCancel(context.WithoutCancel(cmp.Or(cfg.Values, context.Background())))
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /2015-03-31/functions/{name}/invocations", h.serveInvoke)

@@ -1,0 +1,63 @@
+package topology
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// CheckMapping reports every mistake that a deployment's topic names would bring in. An app is
+// planned from the names in its code, so each of those must stand for a topic of its own in Kafka.
+func (t Topology) CheckMapping(app string, names map[string]string) error {
+	var mistakes []error
+	add := func(format string, args ...any) {
+		mistakes = append(mistakes, fmt.Errorf("the topic mapping (WADI_TOPICS, or the construct's Topics) "+format, args...))
+	}
+	declared, reserved := t.UsersTopics(), t.reservedTopics(app)
+	for _, from := range slices.Sorted(maps.Keys(names)) {
+		switch to := names[from]; {
+		case !slices.Contains(declared, from):
+			add("renames %q, which it cannot: correct or remove that, as its topics are %s", from, strings.Join(declared, ", "))
+		case slices.Contains(reserved, to):
+			add("maps %q onto %q, which Wadi or Kafka keeps for itself: map it to another topic", from, to)
+		}
+	}
+	taken := map[string]string{}
+	for _, name := range declared {
+		to, mapped := names[name]
+		if !mapped {
+			to = name
+		}
+		if other, twice := taken[to]; twice {
+			add("makes %s and %s one topic, %q: map them to different topics, or if they are meant to be one, give both one name in the code", t.role(other), t.role(name), to)
+		}
+		taken[to] = name
+	}
+	return errors.Join(mistakes...)
+}
+
+func (t Topology) reservedTopics(app string) []string {
+	topics := []string{ManifestTopic(app), StatusTopic(app), ClocksTopic(app), "__consumer_offsets", "__transaction_state"}
+	for repartition := range t.Repartitions {
+		topics = append(topics, app+"-"+repartition)
+	}
+	for _, stage := range t.Stages {
+		for _, store := range stage.Stores {
+			topics = append(topics, Changelog(app, store.Name))
+		}
+	}
+	return topics
+}
+
+// role names a topic by what the app does with it.
+func (t Topology) role(topic string) string {
+	kind := "global table"
+	if slices.Contains(t.Inputs(), topic) {
+		kind = "input"
+	} else if slices.Contains(t.Outputs(), topic) {
+		kind = "output"
+	}
+	return fmt.Sprintf("%s %q", kind, topic)
+}
