@@ -132,6 +132,9 @@ func TestACommitIsFinishedWhereverAKillCutsIt(t *testing.T) {
 		for _, missing := range []int{5, 0} {
 			check(t, os.WriteFile(filepath.Join(cut.dir, name), written[:len(written)-missing], 0o644))
 			next := cut.kill()
+			for p := range int32(2) {
+				equal(t, len(must(os.ReadFile(filepath.Join(partitionDir(next.dir, "t", p), "0.idx")))(t)), 4*indexEntrySize)
+			}
 			next.holds(2, "b", "a", "b")
 			// What follows a torn write must last too.
 			check(t, next.transact("c", 3)())
@@ -153,6 +156,18 @@ func TestAnOpenTransactionStaysAborted(t *testing.T) {
 		check(t, next.transact("b", 3)())
 		next.kill().holds(3, "b", "a", "b")
 	}
+}
+
+func TestOneCommitIsNotTakenForTheNext(t *testing.T) {
+	r := begin(t)
+	check(t, r.transact("a", 1)())
+	client := r.client(kgo.TransactionalID("y"))
+	check(t, client.BeginTransaction())
+	r.produce(client, "b")
+	check(t, client.EndTransaction(t.Context(), kgo.TryCommit))
+	check(t, client.BeginTransaction())
+	r.produce(client, "open")
+	r.kill().holds(1, "a", "a", "b")
 }
 
 func TestAFencedProducersCommitIsNotFinished(t *testing.T) {
