@@ -160,14 +160,14 @@ func TestAnOpenTransactionStaysAborted(t *testing.T) {
 
 func TestOneCommitIsNotTakenForTheNext(t *testing.T) {
 	r := begin(t)
-	check(t, r.transact("a", 1)())
-	client := r.client(kgo.TransactionalID("y"))
+	check(t, r.admin.CommitAllOffsets(t.Context(), "g", kadm.Offsets{"t": {0: {Topic: "t", At: 1, LeaderEpoch: 7, Metadata: "a"}}}))
+	client := r.client(kgo.TransactionalID("x"))
 	check(t, client.BeginTransaction())
 	r.produce(client, "b")
 	check(t, client.EndTransaction(t.Context(), kgo.TryCommit))
 	check(t, client.BeginTransaction())
 	r.produce(client, "open")
-	r.kill().holds(1, "a", "a", "b")
+	r.kill().holds(1, "a", "b")
 }
 
 func TestAFencedProducersCommitIsNotFinished(t *testing.T) {
