@@ -3,6 +3,8 @@ package dev
 import (
 	"bytes"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -113,17 +115,10 @@ func TestFilesAsTheyAreSaved(t *testing.T) {
 	}
 }
 
-func TestAFolderLeftInMidWorkIsRefused(t *testing.T) {
+func TestAFolderThatAnEarlierReleaseLeftInMidWorkIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	for _, changes := range [][]int{{1, 1, -1, -1}, {1, 1, -1}} {
-		f, err := openFolder(dir)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, change := range changes {
-			f.busy(change)
-		}
-		f.lock.Close() // All that a kill does.
+	if err := os.WriteFile(filepath.Join(dir, "busy"), nil, 0o600); err != nil {
+		t.Fatal(err)
 	}
 	if _, err := openFolder(dir); err == nil || !strings.Contains(err.Error(), "killed in mid-work") {
 		t.Errorf("got %v", err)
