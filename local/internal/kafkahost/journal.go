@@ -37,7 +37,7 @@ type journal struct {
 }
 
 // control drops the connection of a request that cannot be noted, so that it is not served.
-func (j *journal) control(request kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive,staticcheck // kfake sets the order of the results.
+func (j *journal) control(request kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive // kfake sets the order of the results.
 	j.cluster.KeepControl()
 	err := j.note(request)
 	return nil, err, err != nil
