@@ -158,9 +158,6 @@ func (r *Runner) connect() (err error) {
 
 // adopt makes an app the one that runs, and creates the topics that it lacks.
 func (r *Runner) adopt(ctx context.Context, declared topology.Topology) error {
-	if err := declared.CheckMapping(r.function.App, r.function.TopicNames()); err != nil {
-		return err
-	}
 	app, err := declared.Deployed(r.function.App, r.function.TopicNames())
 	if err != nil {
 		return err

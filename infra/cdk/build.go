@@ -95,8 +95,5 @@ func describe(program string, p Props) (app topology.Topology, err error) {
 	if err != nil || !found {
 		return app, fmt.Errorf("%s did not describe its app: it must be a main package that does no I/O before it calls function.Start\n%s", p.Handler, bytes.TrimSpace(complaint.Bytes()))
 	}
-	if err := app.CheckMapping(p.AppID, p.Topics); err != nil {
-		return app, err
-	}
 	return app.Deployed(p.AppID, p.Topics)
 }

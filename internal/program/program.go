@@ -126,10 +126,7 @@ type Text struct {
 
 // Deployed returns the program under a deployment's application id and topic names.
 func (p Program) Deployed(app string, names map[string]string) (*Program, error) {
-	err := p.Topology.CheckMapping(app, names)
-	if err != nil {
-		return nil, err
-	}
+	var err error
 	p.Topology, err = p.Topology.Deployed(app, names)
 	return &p, err
 }

@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -78,23 +77,4 @@ func (t Topology) ClocksTopics() []string {
 		return nil
 	}
 	return []string{ClocksTopic(t.App)}
-}
-
-// hiddenLinks reports an output that a mapping of names turns into an input.
-// How time passes between stages is settled from the names in the code.
-func (t Topology) hiddenLinks(names map[string]string) error {
-	kafkaName := func(topic string) string {
-		if to, mapped := names[topic]; mapped {
-			return to
-		}
-		return topic
-	}
-	for _, output := range t.Outputs() {
-		for _, input := range t.Inputs() {
-			if input != output && kafkaName(input) == kafkaName(output) {
-				return fmt.Errorf("the topic mapping makes output %q and input %q one topic, %q: if the app is to read what it writes, give both one name in the code, so that event time passes through it", output, input, kafkaName(input))
-			}
-		}
-	}
-	return nil
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // CheckMapping reports every mistake that a deployment's topic names would bring in. An app is
-// planned from the names in its code, so each of those must stand for a topic of its own in Kafka.
+// planned from the names in its code, so two of them may stand for one topic only if that changes no plan.
 func (t Topology) CheckMapping(app string, names map[string]string) error {
 	var mistakes []error
 	add := func(format string, args ...any) {
@@ -24,18 +24,29 @@ func (t Topology) CheckMapping(app string, names map[string]string) error {
 			add("maps %q onto %q, which Wadi or Kafka keeps for itself: map it to another topic", from, to)
 		}
 	}
-	taken := map[string]string{}
+	taken := map[string][]string{}
 	for _, name := range declared {
 		to, mapped := names[name]
 		if !mapped {
 			to = name
 		}
-		if other, twice := taken[to]; twice {
-			add("makes %s and %s one topic, %q: map them to different topics, or if they are meant to be one, give both one name in the code", t.role(other), t.role(name), to)
+		if i := slices.IndexFunc(taken[to], func(other string) bool { return t.clash(other, name) }); i >= 0 {
+			add("makes %s and %s one topic, %q: map them to different topics, or if they are meant to be one, give both one name in the code", t.role(taken[to][i]), t.role(name), to)
 		}
-		taken[to] = name
+		taken[to] = append(taken[to], name)
 	}
 	return errors.Join(mistakes...)
+}
+
+// clash reports whether two names cannot be one topic: one would be an input that the app
+// reads twice or writes unknowingly, or a stage would write the topic or keep it twice.
+func (t Topology) clash(a, b string) bool {
+	inputs, outputs := t.Inputs(), t.Outputs()
+	feeds := func(in, other string) bool {
+		return slices.Contains(inputs, in) && (slices.Contains(inputs, other) || slices.Contains(outputs, other))
+	}
+	both := func(topics []string) bool { return slices.Contains(topics, a) && slices.Contains(topics, b) }
+	return feeds(a, b) || feeds(b, a) || slices.ContainsFunc(t.Stages, func(s Stage) bool { return both(s.Outputs) || both(s.Globals) })
 }
 
 func (t Topology) reservedTopics(app string) []string {

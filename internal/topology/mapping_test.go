@@ -7,7 +7,7 @@ import (
 
 func TestMistakesOfAMapping(t *testing.T) {
 	app := Topology{App: "code", Repartitions: map[string]int32{"mid-repartition": 0}, Stages: []Stage{
-		{Name: "a", Inputs: []Input{{Topic: "in"}, {Topic: "in2"}}, Outputs: []string{"mid-repartition", "out"}, Globals: []string{"rates"}},
+		{Name: "a", Inputs: []Input{{Topic: "in"}, {Topic: "in2"}}, Outputs: []string{"mid-repartition", "out", "alerts"}, Globals: []string{"rates"}},
 		{Name: "b", Inputs: []Input{{Topic: "mid-repartition"}, {Topic: "loop"}}, Outputs: []string{"out", "out2", "loop"}, Stores: []Store{{Name: "s"}}},
 	}}
 	for mapping, want := range map[string]string{
@@ -15,7 +15,7 @@ func TestMistakesOfAMapping(t *testing.T) {
 		"in=x out=x":              `makes input "in" and output "out" one topic, "x"`,
 		"in=in2":                  `input "in" and input "in2"`,
 		"out=x out2=x":            `output "out" and output "out2"`,
-		"rates=out":               `output "out" and global table "rates"`,
+		"rates=out":               "",
 		"out=app-mid-repartition": `maps "out" onto "app-mid-repartition"`,
 		"out=app-s-changelog":     "keeps for itself",
 		"in=app-wadi":             "keeps for itself",
@@ -24,6 +24,7 @@ func TestMistakesOfAMapping(t *testing.T) {
 		"inn=x":                   `renames "inn"`,
 		"mid-repartition=x":       `renames "mid-repartition"`,
 		"in=out out=in loop=x":    "",
+		"alerts=out2":             "",
 		"in=other-s-changelog":    "",
 	} {
 		names := map[string]string{}

@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -216,13 +215,7 @@ func (t Topology) Fingerprint() string {
 
 // Deployed returns the topology under a deployment's application id and topic names.
 func (t Topology) Deployed(app string, names map[string]string) (Topology, error) {
-	known := t.UsersTopics()
-	for _, from := range slices.Sorted(maps.Keys(names)) {
-		if !slices.Contains(known, from) {
-			return t, fmt.Errorf("the topic mapping renames %q, which the app does not use: its topics are %s", from, strings.Join(known, ", "))
-		}
-	}
-	if err := t.hiddenLinks(names); err != nil {
+	if err := t.CheckMapping(app, names); err != nil {
 		return t, err
 	}
 	t = t.clone()

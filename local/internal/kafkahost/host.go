@@ -31,6 +31,9 @@ type Host struct {
 func Start(dir string, port int, options ...kfake.Opt) (*Host, error) {
 	// A data folder may be put away for months.
 	configs := map[string]string{"log.retention.ms": "-1", "offsets.retention.minutes": "50000000"}
+	// The cleaner must never run. Unlike Kafka's, it moves a log's start, which tasks take for a loss. It also
+	// lets an uncommitted record replace a committed one, and deletes a log's files before it writes them again.
+	configs["log.cleaner.backoff.ms"] = strconv.FormatInt(math.MaxInt64/2_000_000, 10)
 	options = append(options, kfake.Ports(port))
 	if dir == "" {
 		cluster, err := kfake.NewCluster(append(options, kfake.BrokerConfigs(configs))...)
@@ -44,8 +47,6 @@ func Start(dir string, port int, options ...kfake.Opt) (*Host, error) {
 	if err := recoverFolder(dir, file); err != nil {
 		return nil, errors.Join(fmt.Errorf("recover %s: %w", dir, err), unlock(file))
 	}
-	// The cleaner deletes a log's files before it writes them again, so it must never run.
-	configs["log.cleaner.backoff.ms"] = strconv.FormatInt(math.MaxInt64/2_000_000, 10)
 	cluster, err := kfake.NewCluster(append(options, kfake.BrokerConfigs(configs), kfake.DataDir(dir))...)
 	if err != nil {
 		return nil, errors.Join(err, unlock(file))

@@ -19,7 +19,7 @@ func (h *Host) checkCompatible(ctx context.Context, subject string, body []byte)
 	if json.Unmarshal(body, &proposed) != nil || proposed.Type != sr.TypeAvro || !h.Fake.SubjectExists(subject) {
 		return nil
 	}
-	client, err := sr.NewClient(sr.HTTPClient(&http.Client{Transport: InProcess{h}}))
+	client, err := sr.NewClient(sr.HTTPClient(&http.Client{Transport: InProcess{h.Fake.Handler()}}))
 	if err != nil {
 		return err
 	}

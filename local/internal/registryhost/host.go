@@ -36,6 +36,9 @@ func (h *Host) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	subject, registers := strings.CutSuffix(strings.TrimPrefix(request.URL.Path, "/subjects/"), "/versions")
 	registers = registers && request.Method == http.MethodPost && strings.HasPrefix(request.URL.Path, "/subjects/")
 	if !registers && request.Method != http.MethodPut && request.Method != http.MethodDelete {
+		// No answer may tell of a change that is not yet in the journal.
+		h.mu.Lock()
+		defer h.mu.Unlock()
 		h.Fake.Handler().ServeHTTP(w, request)
 		return
 	}
