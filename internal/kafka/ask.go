@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/wadi-streams/wadi/internal/fault"
@@ -33,18 +32,18 @@ const (
 // ask sends a request to a coordinator until check accepts the response.
 func ask[R kmsg.Response](ctx context.Context, p *Producer, to role, mayRepeat bool, request kmsg.Request, check func(R) error) error {
 	_, err := retry(ctx, func() (kmsg.Response, error) {
-		broker, err := p.coordinator(ctx, to)
+		coordinator, err := p.lane.coordinator(ctx, to)
 		if err != nil {
 			return nil, err
 		}
-		response, err := broker.Request(ctx, request)
+		response, err := coordinator.Request(ctx, request)
 		answered := err == nil
 		if answered {
 			err = check(response.(R))
 		}
 		unsettled := p.note(answered, err)
 		if err != nil && !errors.Is(err, kerr.ConcurrentTransactions) {
-			delete(p.coordinators, to)
+			p.client.forget(to)
 		}
 		if !mayRepeat && unsettled {
 			err = fault.Mark(fault.Outage, err)
@@ -56,24 +55,38 @@ func ask[R kmsg.Response](ctx context.Context, p *Producer, to role, mayRepeat b
 
 // note reports whether a request may still take effect.
 func (p *Producer) note(answered bool, err error) (unsettled bool) {
-	if unsettled = !answered || errors.Is(err, kerr.RequestTimedOut); unsettled {
+	unsettled = (!answered && !unsent(err)) || errors.Is(err, kerr.RequestTimedOut)
+	if unsettled {
 		p.astray.Store(true)
 	}
 	return unsettled
 }
 
-func (p *Producer) coordinator(ctx context.Context, of role) (*kgo.Broker, error) {
-	if broker, known := p.coordinators[of]; known {
-		return broker, nil
+// coordinator returns the broker that was last found to have a role.
+func (l *lane) coordinator(ctx context.Context, of role) (broker, error) {
+	c := l.client
+	c.mu.Lock()
+	id, known := c.coordinators[of]
+	c.mu.Unlock()
+	if known {
+		return broker{l, id}, nil
 	}
 	request := &kmsg.FindCoordinatorRequest{CoordinatorType: of.kind, CoordinatorKey: of.key}
-	response, err := request.RequestWith(ctx, p.lane)
+	response, err := request.RequestWith(ctx, l)
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}
 	if err != nil {
-		return nil, err
+		return broker{}, err
 	}
-	p.coordinators[of] = p.lane.Broker(int(response.NodeID))
-	return p.coordinators[of], nil
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.coordinators[of] = response.NodeID
+	return broker{l, response.NodeID}, nil
+}
+
+func (c *Client) forget(coordinator role) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.coordinators, coordinator)
 }

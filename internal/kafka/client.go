@@ -1,10 +1,12 @@
 // Package kafka is Wadi's use of the Kafka protocol. franz-go keeps the
-// connections and speaks the wire format; fetches and transactions are driven
-// from here, so that all of a sandbox's tasks share a few connections and no
-// client can revive a fenced producer on its own.
+// connections and speaks the wire format. Routing, fetches and transactions are
+// driven from here, so that all of a sandbox's tasks share a few connections, no
+// request waits on a broker that it does not need, and no client can revive a
+// fenced producer on its own.
 package kafka
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"sync"
@@ -14,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
+	"golang.org/x/sync/singleflight"
 )
 
 // laneCount is how many transactions can talk to one broker at once: a broker
@@ -22,47 +25,78 @@ const laneCount = 4
 
 // A Client is a few shared connections to each broker, opened on first use.
 type Client struct {
-	// Admin administers the cluster over the same connections.
+	// Admin administers the cluster, over connections of its own.
 	Admin *kadm.Client
 
-	lanes    [laneCount]*kgo.Client
-	nextLane atomic.Uint32
+	options []kgo.Opt
+	dial    Dial
+	life    context.Context
+	end     context.CancelFunc
 
-	mu     sync.Mutex
-	topics Topics
+	brokers *directory
+	looks   singleflight.Group
+	admin   *kgo.Client
+
+	lanes    [laneCount]*lane
+	nextLane atomic.Uint32
+	// fetches is apart, since franz-go makes all of a broker's requests wait behind one that is throttled.
+	fetches *lane
+
+	mu           sync.Mutex
+	topics       Topics
+	byID         map[TopicID]Topic
+	coordinators map[role]int32
+	// plain holds the clients of [Client.NewPlain], and seed is the address that they start from.
+	plain []*kgo.Client
+	seed  string
 }
 
 // NewClient returns a client with the given [Options].
 func NewClient(options []kgo.Opt) (*Client, error) {
-	// These versions keep the first transaction protocol, which every broker
-	// speaks. It commits offsets alone without a new epoch, and commits back to
-	// back in a third of the time. Producer.Commit closes the gap that it leaves.
-	versions := kversion.Stable()
-	for key, version := range map[kmsg.Key]int16{
-		kmsg.Produce: 11, kmsg.AddPartitionsToTxn: 3, kmsg.TxnOffsetCommit: 4, kmsg.EndTxn: 4, kmsg.OffsetFetch: 9,
-	} {
-		versions.SetMaxKeyVersion(key.Int16(), version)
+	parsed, err := kgo.NewClient(options...)
+	if err != nil {
+		return nil, fmt.Errorf("set up the Kafka client: %w", err)
 	}
-	c := &Client{topics: Topics{}}
+	defer parsed.Close()
+	c := &Client{
+		options: slices.Clip(options), dial: parsed.OptValue(kgo.Dialer).(Dial), brokers: newDirectory(parsed.OptValue(kgo.SeedBrokers).([]string)),
+		topics: Topics{}, byID: map[TopicID]Topic{}, coordinators: map[role]int32{},
+	}
+	c.life, c.end = context.WithCancel(context.Background())
 	for i := range c.lanes {
-		lane, err := kgo.NewClient(append(slices.Clip(options), kgo.MaxVersions(versions))...)
-		if err != nil {
-			c.Close()
-			return nil, fmt.Errorf("set up the Kafka client: %w", err)
-		}
-		c.lanes[i] = lane
+		c.lanes[i] = newLane(c)
 	}
-	c.Admin = kadm.NewClient(c.main())
+	c.fetches = newLane(c)
+	if c.admin, err = c.NewPlain(kgo.MaxVersions(versions())); err != nil {
+		return nil, fmt.Errorf("set up the Kafka client: %w", err)
+	}
+	c.Admin = kadm.NewClient(c.admin)
 	return c, nil
 }
 
-func (c *Client) main() *kgo.Client { return c.lanes[0] }
+// versions keeps the first transaction protocol, which every broker speaks. It
+// commits offsets alone without a new epoch, and commits back to back in a third
+// of the time. Producer.Commit closes the gap that it leaves. OffsetFetch and
+// FindCoordinator keep the form that names one group or key.
+var versions = sync.OnceValue(func() *kversion.Versions {
+	versions := kversion.Stable()
+	for key, version := range map[kmsg.Key]int16{
+		kmsg.Produce: 11, kmsg.AddPartitionsToTxn: 3, kmsg.TxnOffsetCommit: 4, kmsg.EndTxn: 4, kmsg.OffsetFetch: 7, kmsg.FindCoordinator: 3,
+	} {
+		versions.SetMaxKeyVersion(key.Int16(), version)
+	}
+	return versions
+})
+
+// main returns the lane for all that is neither a fetch nor part of a transaction.
+func (c *Client) main() *lane { return c.lanes[0] }
 
 // Close closes the connections.
 func (c *Client) Close() {
+	c.end()
 	for _, lane := range c.lanes {
-		if lane != nil {
-			lane.Close()
-		}
+		lane.close()
 	}
+	c.fetches.close()
+	c.admin.Close()
 }

@@ -59,7 +59,7 @@ func configOf(values map[string]string) Config {
 // Configs reads the settings of topics that exist.
 func (c *Client) Configs(ctx context.Context, names ...string) (map[string]Config, error) {
 	return retry(ctx, func() (map[string]Config, error) {
-		described, err := c.Admin.DescribeTopicConfigs(ctx, names...)
+		described, err := c.describeConfigs(ctx, names...)
 		if err != nil {
 			return nil, fmt.Errorf("read the settings of %s: %w", strings.Join(names, ", "), err)
 		}

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -30,14 +31,15 @@ type Fetcher struct {
 
 	fetched atomic.Int64
 
-	mu      sync.Mutex
-	brokers map[int32]*brokerLoop
+	mu       sync.Mutex
+	brokers  map[int32]*brokerLoop
+	droughts map[Partition]drought
 }
 
 // NewFetcher returns a fetcher whose long polls last up to maxPoll. A client must have only one.
 func (c *Client) NewFetcher(maxPoll time.Duration) *Fetcher {
 	life, stop := context.WithCancel(context.Background())
-	return &Fetcher{client: c, maxPoll: maxPoll, life: life, stop: stop, brokers: map[int32]*brokerLoop{}}
+	return &Fetcher{client: c, maxPoll: maxPoll, life: life, stop: stop, brokers: map[int32]*brokerLoop{}, droughts: map[Partition]drought{}}
 }
 
 // Close stops all fetching.
@@ -49,9 +51,15 @@ func (f *Fetcher) Fetched() int64 { return f.fetched.Load() }
 // Open starts to fetch a partition, about limit bytes at a time. It calls
 // changed, which must not block, when there is data or a new status.
 func (f *Fetcher) Open(topic Topic, partition int32, from int64, limit int, changed func(Status)) *Stream {
+	return f.OpenAfter(topic, partition, from, noEpoch, limit, changed)
+}
+
+// OpenAfter is like Open, given the leader epoch of the batch before from, or -1. A stream ends with
+// [ErrTruncated] if a leader's log does not hold that batch, or the last one that the stream has fetched.
+func (f *Fetcher) OpenAfter(topic Topic, partition int32, from int64, epoch int32, limit int, changed func(Status)) *Stream {
 	s := &Stream{
 		fetcher: f, partition: Partition{topic.Name, partition}, id: topic.ID,
-		limit: limit, changed: changed, next: from, status: Status{Stable: -1, High: -1},
+		limit: limit, changed: changed, next: from, batchEpoch: max(epoch, noEpoch), checkedEpoch: noEpoch, status: Status{Stable: -1, High: -1},
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -73,11 +81,15 @@ type brokerLoop struct {
 	changedAt time.Time
 	pollEnds  time.Time
 	cutPoll   context.CancelFunc
+	// awaited is the stream for whose sake the poll is long, if any. A cut would start its wait again.
+	awaited *Stream
+	// confirmed holds the topics that the broker has described with these ids. Only the loop uses it.
+	confirmed map[TopicID]bool
 }
 
 func (b *brokerLoop) nudge() {
 	b.changedAt = time.Now()
-	if b.pollEnds.Sub(b.changedAt) > maxPollDelay {
+	if b.pollEnds.Sub(b.changedAt) > maxPollDelay && !b.streams[b.awaited] {
 		b.cutPoll()
 	}
 	b.wake.Raise()
@@ -87,7 +99,7 @@ func (f *Fetcher) attach(s *Stream) {
 	var id int32
 	id, s.epoch = f.client.leader(s.partition)
 	if f.brokers[id] == nil {
-		f.brokers[id] = &brokerLoop{id: id, streams: map[*Stream]bool{}, wake: async.NewSignal()}
+		f.brokers[id] = &brokerLoop{id: id, streams: map[*Stream]bool{}, wake: async.NewSignal(), confirmed: map[TopicID]bool{}}
 		go f.serve(f.brokers[id])
 	}
 	s.broker = f.brokers[id]
@@ -97,71 +109,93 @@ func (f *Fetcher) attach(s *Stream) {
 
 func (f *Fetcher) serve(b *brokerLoop) {
 	for f.life.Err() == nil {
-		if !f.poll(b) {
-			select {
-			case <-b.wake:
-			case <-f.life.Done():
-			}
+		f.checkLogs(b)
+		rest, polled := f.poll(b)
+		var rested <-chan time.Time
+		if polled && rest <= 0 {
+			continue
+		} else if polled {
+			rested = time.After(rest)
+		}
+		select {
+		case <-rested:
+		case <-b.wake:
+		case <-f.life.Done():
 		}
 	}
 }
 
-// poll makes one fetch, if any stream has room.
-func (f *Fetcher) poll(b *brokerLoop) bool {
+// poll makes one fetch, if any stream has room. If that brought no news, it returns
+// what is left of its wait: a broker that does not hold a fetch must not be asked without pause.
+func (f *Fetcher) poll(b *brokerLoop) (rest time.Duration, polled bool) {
 	ctx, cut := context.WithCancel(f.life)
 	defer cut()
-	request, asked := f.plan(b, cut)
-	if len(asked) == 0 {
-		return false
+	p := f.plan(b, cut)
+	if len(p.asked) == 0 {
+		return 0, false
 	}
-	response, err := request.RequestWith(ctx, f.client.main().Broker(int(b.id)))
+	began := time.Now()
+	response, err := p.request.RequestWith(ctx, f.client.fetches.Broker(int(b.id)))
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}
+	var answers map[*Stream]*kmsg.FetchResponseTopicPartition
+	var refused map[*Stream]error
+	if err == nil {
+		answers = p.match(response)
+	}
+	if err == nil && response.Version < fetchByID {
+		refused = f.confirm(b, answers)
+	}
 
-	f.mu.Lock()
-	b.pollEnds = time.Time{}
 	var outcome pollOutcome
+	defer f.conclude(&outcome)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	b.pollEnds = time.Time{}
 	switch {
 	case err == nil:
-		outcome.accept(response, asked)
+		outcome.accept(p, answers, refused, response.ThrottleMillis > 0)
 	case ctx.Err() == nil:
-		for _, s := range asked {
+		for _, s := range p.asked {
 			outcome.fail(s, err)
 		}
 	}
-	f.mu.Unlock()
-
-	outcome.notify()
-	if len(outcome.astray) > 0 {
-		go f.relocate(outcome.astray)
+	if err != nil || outcome.moved {
+		return 0, true
 	}
-	return true
+	return min(p.wait-time.Since(began), maxPollDelay), true
 }
 
-// askedKey finds a stream from a response, which names topics by id.
-type askedKey struct {
-	id        TopicID
-	partition int32
+// A plannedFetch is a request, and the streams that it is for.
+type plannedFetch struct {
+	request *kmsg.FetchRequest
+	wait    time.Duration
+	asked   map[Partition]*Stream
+	first   *Stream
 }
 
-func (f *Fetcher) plan(b *brokerLoop, cut context.CancelFunc) (*kmsg.FetchRequest, map[askedKey]*Stream) {
+func (f *Fetcher) plan(b *brokerLoop, cut context.CancelFunc) plannedFetch {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	request := kmsg.NewPtrFetchRequest()
 	request.MinBytes, request.MaxBytes, request.IsolationLevel, request.SessionEpoch = 1, maxFetchBytes, readCommitted, -1
-	wait := min(max(time.Since(b.changedAt), minPoll), f.maxPoll)
-	asked, topicAt := map[askedKey]*Stream{}, map[TopicID]int{}
+	p := plannedFetch{request: request, wait: min(max(time.Since(b.changedAt), minPoll), f.maxPoll), asked: map[Partition]*Stream{}}
+	topicAt := map[TopicID]int{}
+	var longPoll time.Duration
+	b.awaited = nil
 	// The map's random order gives each partition its turn at the front, where a batch of any size is served.
 	for s := range b.streams {
-		key := askedKey{s.id, s.partition.Index}
-		if s.full() || asked[key] != nil {
-			wait = min(wait, crowdedPoll)
+		if s.full() || s.unchecked() || p.asked[s.partition] != nil {
+			p.wait = min(p.wait, crowdedPoll)
 			continue
 		}
-		asked[key] = s
+		p.asked[s.partition], p.first = s, cmp.Or(p.first, s)
 		if s.status.Stable < 0 {
-			wait = 0
+			p.wait = 0
+		}
+		if s.longPoll > longPoll {
+			longPoll, b.awaited = s.longPoll, s
 		}
 		if _, listed := topicAt[s.id]; !listed {
 			topicAt[s.id] = len(request.Topics)
@@ -173,25 +207,49 @@ func (f *Fetcher) plan(b *brokerLoop, cut context.CancelFunc) (*kmsg.FetchReques
 		topic := &request.Topics[topicAt[s.id]]
 		topic.Partitions = append(topic.Partitions, partition)
 	}
-	request.MaxWaitMillis = int32(wait.Milliseconds())
-	if len(asked) > 0 {
-		b.pollEnds, b.cutPoll = time.Now().Add(wait), cut
+	p.wait = max(p.wait, longPoll).Truncate(time.Millisecond)
+	request.MaxWaitMillis = int32(p.wait.Milliseconds())
+	if len(p.asked) > 0 {
+		b.pollEnds, b.cutPoll = time.Now().Add(p.wait), cut
 	}
-	return request, asked
+	return p
+}
+
+// match finds each stream's answer in a response, which gives topics either by name or by id.
+func (p plannedFetch) match(response *kmsg.FetchResponse) map[*Stream]*kmsg.FetchResponseTopicPartition {
+	names := map[TopicID]string{}
+	for _, topic := range p.request.Topics {
+		names[topic.TopicID] = topic.Topic
+	}
+	answers := map[*Stream]*kmsg.FetchResponseTopicPartition{}
+	for _, topic := range response.Topics {
+		for i, answer := range topic.Partitions {
+			if s := p.asked[Partition{cmp.Or(topic.Topic, names[topic.TopicID]), answer.Partition}]; s != nil {
+				answers[s] = &topic.Partitions[i]
+			}
+		}
+	}
+	return answers
+}
+
+// conclude does what an outcome left to be done outside the mutex.
+func (f *Fetcher) conclude(outcome *pollOutcome) {
+	for _, tell := range outcome.news {
+		tell()
+	}
+	if len(outcome.astray) > 0 {
+		go f.relocate(outcome.astray)
+	}
 }
 
 func (f *Fetcher) relocate(streams []*Stream) {
 	f.mu.Lock()
-	pause := min(time.Since(streams[0].failingSince)/2+minPoll, time.Second)
+	pause := min(time.Since(streams[0].failingSince)/2+minPoll, time.Second/2)
 	f.mu.Unlock()
 	if !async.Sleep(f.life, pause) {
 		return
 	}
-	var names []string
-	for _, s := range streams {
-		names = append(names, s.partition.Topic)
-	}
-	topics, err := f.client.Topics(f.life, names...)
+	topics, err := f.client.Topics(f.life, topicNames(streams)...)
 
 	f.mu.Lock()
 	var outcome pollOutcome
@@ -203,5 +261,5 @@ func (f *Fetcher) relocate(streams []*Stream) {
 		}
 	}
 	f.mu.Unlock()
-	outcome.notify()
+	f.conclude(&outcome)
 }

@@ -17,6 +17,8 @@ import (
 type pollOutcome struct {
 	news   []func()
 	astray []*Stream
+	// moved means that some stream has data or a status that it lacked.
+	moved bool
 }
 
 func (o *pollOutcome) tell(s *Stream) {
@@ -24,37 +26,67 @@ func (o *pollOutcome) tell(s *Stream) {
 	o.news = append(o.news, func() { s.changed(status) })
 }
 
-func (o *pollOutcome) notify() {
-	for _, tell := range o.news {
-		tell()
-	}
-}
+var errSaysNothing = errors.New("the broker's answer says nothing of the partition")
 
-func (o *pollOutcome) accept(response *kmsg.FetchResponse, asked map[askedKey]*Stream) {
+// accept takes in a fetch's answers, but for those that were refused. A throttled broker gives none.
+func (o *pollOutcome) accept(p plannedFetch, answers map[*Stream]*kmsg.FetchResponseTopicPartition, refused map[*Stream]error, throttled bool) {
 	total := 0
-	for _, topic := range response.Topics {
-		for i := range topic.Partitions {
-			total += len(topic.Partitions[i].RecordBatches)
-		}
+	for _, answer := range answers {
+		total += len(answer.RecordBatches)
 	}
-	for _, topic := range response.Topics {
-		for i := range topic.Partitions {
-			answer := &topic.Partitions[i]
-			if s := asked[askedKey{topic.TopicID, answer.Partition}]; s != nil && s.broker != nil {
-				o.deliver(s, answer, total)
+	for _, s := range p.asked {
+		why, isRefused := refused[s]
+		switch answer := answers[s]; {
+		case s.broker == nil, answer == nil && throttled:
+		case answer == nil:
+			o.fail(s, errSaysNothing)
+		case why != nil:
+			o.fail(s, why)
+		case isRefused:
+			o.moved = true
+		default:
+			from := s.next
+			o.deliver(s, answer, total)
+			if !throttled {
+				o.pace(s, s.next > from, p.wait, total == 0 || s == p.first)
 			}
 		}
 	}
 }
 
+// pace sets how long a stream's next fetch may wait, and ends one that is never served.
+func (o *pollOutcome) pace(s *Stream, served bool, waited time.Duration, fair bool) {
+	switch {
+	case s.broker == nil || s.limit == 0:
+	case s.next >= s.status.Stable:
+		s.longPoll = 0
+		delete(s.fetcher.droughts, s.partition)
+	case served:
+		delete(s.fetcher.droughts, s.partition)
+	default:
+		giveUp := s.fetcher.starve(s, waited, fair)
+		if giveUp {
+			o.fail(s, fmt.Errorf("%w, though broker %d gives %d as the stable end", ErrUnserved, s.broker.id, s.status.Stable))
+		}
+	}
+}
+
 func (o *pollOutcome) deliver(s *Stream, answer *kmsg.FetchResponseTopicPartition, responseBytes int) {
-	if err := kerr.ErrorForCode(answer.ErrorCode); err != nil {
+	err := kerr.ErrorForCode(answer.ErrorCode)
+	if err == nil && answer.LastStableOffset < 0 {
+		err = errSaysNothing
+	}
+	if err != nil {
 		o.fail(s, err)
 		return
 	}
 	before := s.status
 	s.status, s.failingSince = Status{Stable: answer.LastStableOffset, High: answer.HighWatermark}, time.Time{}
+	s.checkedEpoch = s.epoch
 	data, next, err := record.Whole(answer.RecordBatches)
+	if err == nil && s.limit > 0 && next > s.next {
+		s.batchEpoch, err = judgeBatches(data, s.batchEpoch, s.next)
+	}
 	switch {
 	case s.limit == 0:
 		if s.status.Stable > s.next {
@@ -70,10 +102,13 @@ func (o *pollOutcome) deliver(s *Stream, answer *kmsg.FetchResponseTopicPartitio
 		s.chunks = append(s.chunks, chunk{record.NewReader(data, answer.AbortedTransactions, s.next), len(data)})
 		s.next, s.queued = next, s.queued+len(data)
 		s.fetcher.fetched.Add(int64(len(data)))
+		o.moved = true
 	}
-	if len(s.chunks) > 0 || s.status.Stable != before.Stable || s.status.High != before.High {
+	grew := s.status.Stable != before.Stable || s.status.High != before.High
+	if len(s.chunks) > 0 || grew {
 		o.tell(s)
 	}
+	o.moved = o.moved || grew
 }
 
 // fail ends a stream, or sends it to find its leader again.
@@ -84,9 +119,13 @@ func (o *pollOutcome) fail(s *Stream, err error) {
 	if s.failingSince.IsZero() {
 		s.failingSince = time.Now()
 	}
-	if errors.Is(err, kerr.OffsetOutOfRange) {
+	switch {
+	case errors.Is(err, kerr.OffsetOutOfRange):
 		err = ErrOutOfRange
-	} else if passing(err) && !errors.Is(err, ErrTopicChanged) && time.Since(s.failingSince) < patience {
+	case errors.Is(err, ErrTruncated):
+		s.chunks, s.queued = nil, 0 // They may be among what was lost.
+	case errors.Is(err, ErrTopicChanged), errors.Is(err, ErrUnserved):
+	case passing(err) && time.Since(s.failingSince) < patience:
 		// It belongs to no broker for now, but is not closed.
 		s.detach()
 		s.broker = &brokerLoop{wake: async.NewSignal()}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"net"
-	"strconv"
 	"sync"
 	"time"
 
@@ -48,11 +47,11 @@ func (p *pacer) takeTurn(address string) time.Duration {
 }
 
 // OnBrokerConnect hears how each connection fared. One that reached no broker cost it nothing.
-func (p *pacer) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, conn net.Conn, err error) {
+func (p *pacer) OnBrokerConnect(to kgo.BrokerMetadata, _ time.Duration, conn net.Conn, err error) {
 	if err == nil || errors.Is(err, context.Canceled) || (conn == nil && !errors.Is(err, errHandshake)) {
 		return
 	}
-	address := net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))
+	address := addressOf(to.Host, to.Port)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if now := time.Now(); p.next[address].Before(now) {

@@ -6,14 +6,13 @@ import (
 	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // A broker checks permissions before it looks at a request's producer. So a request from a
 // producer that cannot exist shows whether a real one would be allowed, and changes nothing.
 func (c *Client) nobody(transactionalID string) *Producer {
-	return &Producer{client: c, lane: c.main(), name: transactionalID, id: -1, epoch: -1, coordinators: map[role]*kgo.Broker{}}
+	return &Producer{client: c, lane: c.main(), name: transactionalID, id: -1, epoch: -1}
 }
 
 func unlessUnknownProducer(err error) error {

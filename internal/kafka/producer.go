@@ -25,14 +25,13 @@ type Producer struct {
 	// Compressor, if set, compresses batches.
 	Compressor kgo.Compressor
 
-	client       *Client
-	lane         *kgo.Client
-	name         string
-	id           int64
-	epoch        int16
-	sequences    map[Partition]int32
-	coordinators map[role]*kgo.Broker
-	spent        error
+	client    *Client
+	lane      *lane
+	name      string
+	id        int64
+	epoch     int16
+	sequences map[Partition]int32
+	spent     error
 	// astray means that a request went unanswered, and may yet arrive.
 	astray atomic.Bool
 }
@@ -42,7 +41,7 @@ type Producer struct {
 func (c *Client) Fence(ctx context.Context, transactionalID string) (*Producer, error) {
 	p := &Producer{
 		client: c, lane: c.lanes[c.nextLane.Add(1)%laneCount], name: transactionalID,
-		sequences: map[Partition]int32{}, coordinators: map[role]*kgo.Broker{},
+		sequences: map[Partition]int32{},
 	}
 	request := kmsg.NewPtrInitProducerIDRequest()
 	request.TransactionalID, request.TransactionTimeoutMillis = &p.name, int32(transactionTimeout.Milliseconds())

@@ -3,7 +3,9 @@ package kafka
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -16,17 +18,24 @@ import (
 // patience is how long an operation retries before it reports an outage.
 const patience = 10 * time.Second
 
-// retry repeats attempt while it fails in a way that may pass.
+// retry repeats attempt while it fails in a way that may pass. If ctx ends first, the error says what it was waiting out.
 func retry[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
 	pace := &backoff.ExponentialBackOff{InitialInterval: time.Millisecond, Multiplier: 1.6, RandomizationFactor: 0.3, MaxInterval: 250 * time.Millisecond}
+	var last error
 	result, err := backoff.Retry(ctx, func() (T, error) {
 		result, err := attempt()
-		if err != nil && !passing(err) {
-			err = backoff.Permanent(explain(err))
+		switch {
+		case err != nil && !passing(err):
+			err = backoff.Permanent(err)
+		case ctx.Err() == nil:
+			last = err
 		}
 		return result, err
 	}, backoff.WithBackOff(pace), backoff.WithMaxElapsedTime(patience))
-	return result, explainRefusal(err)
+	if last != nil && ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
+		return result, fmt.Errorf("%w, after: %s", err, explain(last).Error())
+	}
+	return result, explain(err)
 }
 
 func passing(err error) bool {
@@ -37,7 +46,12 @@ func passing(err error) bool {
 	return !answered || code.Retriable || errors.Is(code, kerr.ConcurrentTransactions) || tooManyConnects(err)
 }
 
-// explain adds the remedy to errors that no retry will mend.
+// unsupported reports whether a broker does not take a kind of request at all.
+func unsupported(err error) bool {
+	return errors.Is(err, kerr.UnsupportedVersion) || (err != nil && strings.Contains(err.Error(), "broker is too old")) // franz-go has no type for this.
+}
+
+// explain adds the remedy to errors that no retry will mend, or that none has.
 func explain(err error) error {
 	denials := []error{
 		kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed,
@@ -46,5 +60,19 @@ func explain(err error) error {
 	if fault.Of(err) == fault.None && slices.ContainsFunc(denials, func(denial error) bool { return errors.Is(err, denial) }) {
 		return fault.Haltf("%w Grant the app's Kafka principal this access", err)
 	}
+	if remedy := shortage(err); remedy != "" && fault.Of(err) == fault.None {
+		return fault.Mark(fault.Outage, fmt.Errorf("%s (%w)", remedy, err))
+	}
 	return explainRefusal(err)
+}
+
+// shortage returns the cause and remedy of an error that comes of too few brokers, or "".
+func shortage(err error) string {
+	switch {
+	case errors.Is(err, kerr.NotEnoughReplicas), errors.Is(err, kerr.NotEnoughReplicasAfterAppend):
+		return "the partition has fewer replicas in sync than its min.insync.replicas: bring back its brokers, or lower that setting"
+	case errors.Is(err, kerr.CoordinatorNotAvailable):
+		return "Kafka cannot write its own topic __transaction_state or __consumer_offsets, as when that has fewer replicas in sync than its min.insync.replicas: bring back its brokers"
+	}
+	return ""
 }

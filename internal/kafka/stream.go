@@ -31,7 +31,11 @@ type Stream struct {
 	// The rest is guarded by the fetcher's mutex.
 	broker *brokerLoop
 	// epoch makes a broker that has lost the lead say so. It would otherwise serve as a follower, which may lag.
-	epoch        int32
+	epoch int32
+	// batchEpoch is the leader epoch of the batch before next, and checkedEpoch that of the last leader known to hold it.
+	batchEpoch, checkedEpoch int32
+	// longPoll is the least wait of its fetches, from when one brought nothing until it has caught up.
+	longPoll     time.Duration
 	next         int64
 	chunks       []chunk
 	queued       int
@@ -56,7 +60,7 @@ type Status struct {
 func (s Status) Reached(position int64) bool { return s.Stable >= 0 && position >= s.Stable }
 
 // Take returns the next fetched data, if any, and the status. It reports an
-// error only after all that was fetched before it.
+// error only after all that was fetched before it, unless the log was truncated.
 func (s *Stream) Take() (data record.Reader, ok bool, status Status) {
 	s.fetcher.mu.Lock()
 	defer s.fetcher.mu.Unlock()
@@ -105,6 +109,8 @@ func (f *Fetcher) Read(ctx context.Context, topic Topic, partition int32, from, 
 		switch {
 		case ctx.Err() != nil && !ok && status.Reached(from):
 			return fmt.Errorf("%v %w at offset %d: %w", stream.partition, ErrHeldBack, from, context.Cause(ctx))
+		case ctx.Err() != nil && !ok && status.Stable > from:
+			return fmt.Errorf("%v has served nothing from offset %d, though its stable end is %d: %w", stream.partition, from, status.Stable, context.Cause(ctx))
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case status.Err != nil:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -37,27 +36,62 @@ type Partition struct {
 
 func (p Partition) String() string { return p.Topic + "/" + strconv.Itoa(int(p.Index)) }
 
-// Topics describes those of the named topics that exist. It never creates one.
+// Topics describes those of the named topics that exist. It never creates one. A broker may
+// be behind, so no topic has fewer partitions, or older leaders, than this client has seen it with.
 func (c *Client) Topics(ctx context.Context, names ...string) (Topics, error) {
+	topics, err := retry(ctx, func() (Topics, error) { return c.describe(ctx, names) })
+	if err != nil {
+		return nil, fmt.Errorf("describe topics: %w", err)
+	}
+	return topics, nil
+}
+
+// describe is one attempt at [Client.Topics].
+func (c *Client) describe(ctx context.Context, names []string) (Topics, error) {
+	topics, err := describeAt(ctx, c.main(), names)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name, described := range topics {
+		topic := newer(c.byID[described.ID], described)
+		topics[name], c.topics[name], c.byID[topic.ID] = topic, topic, topic
+	}
+	return topics, err
+}
+
+// newer joins two descriptions of one topic, partition by partition. The later one wins a tie.
+func newer(known, described Topic) Topic {
+	for i, epoch := range known.epochs {
+		switch {
+		case i == len(described.epochs):
+			described.Leaders, described.epochs = append(described.Leaders, known.Leaders[i]), append(described.epochs, epoch)
+		case described.epochs[i] < epoch:
+			described.Leaders[i], described.epochs[i] = known.Leaders[i], epoch
+		default:
+			continue
+		}
+		described.InSync = known.InSync
+	}
+	return described
+}
+
+func describeAt(ctx context.Context, to kmsg.Requestor, names []string) (Topics, error) {
+	response, err := metadataRequest(names).RequestWith(ctx, to)
+	if err == nil {
+		err = kerr.ErrorForCode(response.ErrorCode)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return topicsOf(response)
+}
+
+func metadataRequest(names []string) *kmsg.MetadataRequest {
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{} // Nil would ask for all.
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
 	}
-	topics, err := retry(ctx, func() (Topics, error) {
-		response, err := request.RequestWith(ctx, c.main())
-		if err != nil {
-			return nil, err
-		}
-		return topicsOf(response)
-	})
-	if err != nil {
-		return nil, fmt.Errorf("describe topics: %w", err)
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	maps.Copy(c.topics, topics)
-	return topics, nil
+	return request
 }
 
 func topicsOf(response *kmsg.MetadataResponse) (Topics, error) {
@@ -71,7 +105,7 @@ func topicsOf(response *kmsg.MetadataResponse) (Topics, error) {
 			return nil, fmt.Errorf("topic %q: %w", *described.Topic, err)
 		}
 		if described.TopicID == [16]byte{} {
-			return nil, fault.Haltf("topic %q has no id, so Wadi could not tell if it were re-created: upgrade the cluster to Kafka 3.1 or later", *described.Topic)
+			return nil, fault.Haltf("topic %q has no id, so Wadi could not tell if it were re-created: upgrade the cluster to Kafka 2.8 or later", *described.Topic)
 		}
 		topic := Topic{*described.Topic, described.TopicID, make([]int32, len(described.Partitions)), make([]int32, len(described.Partitions)), math.MaxInt}
 		for _, partition := range described.Partitions {
