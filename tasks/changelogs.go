@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/record"
 )
@@ -27,8 +28,12 @@ func (c *changelogs) Start(ctx context.Context, store int) (int64, error) {
 func (c *changelogs) Read(ctx context.Context, store int, from, to int64, each func(*record.Reader) error) error {
 	partition := c.partitions[store]
 	err := c.shared.Fetcher.Read(ctx, c.topics[partition.Topic], partition.Index, from, to, c.fetchBytes, each)
-	if errors.Is(err, kafka.ErrHeldBack) {
+	switch {
+	case errors.Is(err, kafka.ErrHeldBack):
 		return fmt.Errorf("%w: %w", errUnsettled, err)
+	case errors.Is(err, kafka.ErrUnserved):
+		return fault.Haltf("a changelog cannot be read to its end, so its store cannot be shown to be whole (%s): "+
+			"have another broker lead the partition, or restart this one; the task goes on once the rest is served", err.Error())
 	}
 	return err
 }

@@ -78,19 +78,6 @@ func (r *run) seal(ctx context.Context) error {
 	return nil
 }
 
-// checkPartitions keeps out records that were placed after an input gained
-// partitions: their keys' state is in other tasks.
-func (r *run) checkPartitions(ctx context.Context, fetchedAt time.Time) error {
-	if len(r.stage.Stores) == 0 {
-		return nil
-	}
-	topics, err := r.shared.topicsSince(ctx, r.turn.Manifest, fetchedAt)
-	if err != nil {
-		return err
-	}
-	return r.stage.Check(nil, topics)
-}
-
 // settle waits for the sealed batch. If it failed, the producer is spent, and
 // with it go the open batch and the task's place; only Kafka knows them now.
 func (r *run) settle() error {

@@ -34,10 +34,10 @@ type Shared struct {
 	configs   map[string]kafka.Config
 	configsAt time.Time
 
-	// recent is the last description of the app's topics, asked for at recentAt.
+	// recent is the last description of the app's topics. The inputs' partition counts held at countedAt.
 	describing sync.Mutex
 	recent     kafka.Topics
-	recentAt   time.Time
+	countedAt  time.Time
 }
 
 // Footing is the cluster as a lease finds it at its start.
@@ -59,7 +59,10 @@ func (s *Shared) Inspect(ctx context.Context) (f Footing, err error) {
 		return f, err
 	}
 	app := s.Program.Topology
-	if f.Topics, err = s.topicsSince(ctx, f.Manifest, time.Now()); err != nil {
+	s.describing.Lock()
+	f.Topics, err = s.describe(ctx, f.Manifest)
+	s.describing.Unlock()
+	if err != nil {
 		return f, err
 	}
 	written := slices.DeleteFunc(append(app.Outputs(), f.Manifest.Changelogs(app)...), func(name string) bool {
@@ -74,19 +77,6 @@ func (s *Shared) Inspect(ctx context.Context) (f Footing, err error) {
 	}
 	f.configs = s.configs
 	return f, nil
-}
-
-// topicsSince describes the app's topics as of a given time or later. Tasks that commit together share one request.
-func (s *Shared) topicsSince(ctx context.Context, m manifest.Manifest, since time.Time) (_ kafka.Topics, err error) {
-	s.describing.Lock()
-	defer s.describing.Unlock()
-	if !s.recentAt.After(since) {
-		s.recentAt = time.Now()
-		if s.recent, err = s.Kafka.Topics(ctx, m.Topics(s.Program.Topology)...); err != nil {
-			s.recentAt = time.Time{}
-		}
-	}
-	return s.recent, err
 }
 
 // Stage returns a stage's entry in the manifest, if the stage can run.
