@@ -91,7 +91,7 @@ func (c *Coordinator) Run(ctx context.Context) (err error) {
 	if err != nil || ctx.Err() != nil {
 		return ignoringStop(ctx, err)
 	}
-	group, err := join(c.options, c.Settings, recorded, c.Log)
+	group, err := join(c.kafka, c.Settings, recorded, c.Log)
 	if err != nil {
 		return err
 	}
@@ -133,7 +133,7 @@ func (c *Coordinator) claim(ctx context.Context) (manifest.Manifest, error) {
 		}
 		return m, err
 	}
-	return backoff.Retry(ctx, attempt, backoff.WithMaxElapsedTime(0), backoff.WithBackOff(pace(5*time.Second)),
+	return backoff.Retry(ctx, attempt, backoff.WithMaxElapsedTime(0), backoff.WithBackOff(pace(recoveryPause)),
 		backoff.WithNotify(func(err error, _ time.Duration) { c.Log.Warn("cannot reach Kafka", "error", err) }))
 }
 

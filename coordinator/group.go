@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/wadi-streams/wadi/internal/async"
+	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/settings"
 	"github.com/wadi-streams/wadi/internal/topology"
@@ -35,7 +36,7 @@ type group struct {
 
 // join subscribes to the recorded inputs from the start: in a group that has
 // members, Kafka expires the old offsets of any topic that none subscribes to.
-func join(options []kgo.Opt, s settings.Coordinator, recorded manifest.Manifest, log *slog.Logger) (*group, error) {
+func join(cluster *kafka.Client, s settings.Coordinator, recorded manifest.Manifest, log *slog.Logger) (*group, error) {
 	g := &group{token: topology.ManifestTopic(s.App), resign: func() {}, changed: async.NewSignal()}
 	hold := func(holding bool) func(context.Context, *kgo.Client, map[string][]int32) {
 		return func(_ context.Context, client *kgo.Client, partitions map[string][]int32) {
@@ -54,13 +55,13 @@ func join(options []kgo.Opt, s settings.Coordinator, recorded manifest.Manifest,
 		}
 	}
 	var err error
-	g.client, err = kgo.NewClient(slices.Concat(options, []kgo.Opt{
+	g.client, err = cluster.NewPlain(
 		kgo.ConsumerGroup(s.App), kgo.ConsumeTopics(topics...), kgo.DisableAutoCommit(),
 		kgo.Balancers(oneHolder{kgo.CooperativeStickyBalancer(), g.token}),
 		kgo.SessionTimeout(s.SessionTimeout), kgo.RebalanceTimeout(s.SessionTimeout), kgo.HeartbeatInterval(heartbeatEvery),
 		kgo.OnPartitionsAssigned(hold(true)), kgo.OnPartitionsRevoked(hold(false)), kgo.OnPartitionsLost(hold(false)),
-		kgo.MetadataMinAge(100 * time.Millisecond), kgo.MetadataMaxAge(30 * time.Second), kgo.WithHooks(groupErrors{log}),
-	})...)
+		kgo.MetadataMinAge(100*time.Millisecond), kgo.MetadataMaxAge(30*time.Second), kgo.WithHooks(groupErrors{log}),
+	)
 	return g, err
 }
 

@@ -18,15 +18,17 @@ import (
 func (t *term) keepSettled(ctx context.Context) {
 	described := description{function: t.function, doubted: true, pace: pace(time.Minute)}
 	retries := pace(t.CheckEvery)
-	trimmed := trimmer{}
+	trimmed := trimmer{done: map[kafka.Partition]int64{}}
 	edits := manifest.Watch{Topic: t.manifest, Changed: t.recheck.Raise}
 	defer edits.Close()
 	for ctx.Err() == nil {
 		began := time.Now()
 		app, err := described.get(ctx)
 		var settled manifest.Settled
+		kafkaFailed := false
 		if err == nil {
 			settled, err = t.manifest.Settle(ctx, app, t.Settings.Deployment)
+			kafkaFailed = err != nil && fault.Of(err) != fault.Halt
 		} else {
 			_, _ = t.manifest.Read(ctx) // Only to learn of a pause or a resume.
 		}
@@ -48,6 +50,9 @@ func (t *term) keepSettled(ctx context.Context) {
 		} else {
 			retries.Reset()
 			described.pace.Reset()
+		}
+		if kafkaFailed {
+			pause = min(pause, recoveryPause) // A new term has no tasks until this succeeds.
 		}
 		edits.Renew()
 		select {

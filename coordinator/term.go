@@ -61,6 +61,7 @@ func (t *term) run(ctx context.Context) {
 	t.workers.Go(func() { t.keepSettled(ctx) })
 	t.workers.Go(func() { t.keepPublished(ctx) })
 	t.workers.Go(func() { t.keepWaking(ctx) })
+	t.workers.Go(func() { t.keepRecovering(ctx) })
 	alarm := time.NewTimer(0)
 	for ctx.Err() == nil {
 		if next := t.step(ctx); next.IsZero() {

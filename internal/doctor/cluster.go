@@ -70,11 +70,15 @@ func (p Patient) brokers(ctx context.Context) error {
 		return fmt.Errorf("%w: %s", err, checkNetwork)
 	}
 	answers, err := p.Kafka.Admin.ApiVersions(ctx)
+	app := p.Program.Topology
 	for _, broker := range answers.Sorted() {
 		if _, transacts := broker.KeyMaxVersion(kmsg.TxnOffsetCommit.Int16()); broker.Err != nil {
 			return fmt.Errorf("broker %d does not answer at the address that it advertises (%w): unless it is restarting, %s", broker.NodeID, broker.Err, checkNetwork)
 		} else if !transacts {
 			return fmt.Errorf("broker %d has no transactions: use a cluster that has", broker.NodeID)
+		}
+		if _, trims := broker.KeyMaxVersion(kmsg.DeleteRecords.Int16()); !trims && slices.ContainsFunc(app.Inputs(), app.IsRepartition) {
+			err = warning{kafka.ErrCannotTrim}
 		}
 	}
 	return err
