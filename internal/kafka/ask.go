@@ -32,7 +32,7 @@ const (
 // ask sends a request to a coordinator until check accepts the response.
 func ask[R kmsg.Response](ctx context.Context, p *Producer, to role, mayRepeat bool, request kmsg.Request, check func(R) error) error {
 	_, err := retry(ctx, func() (kmsg.Response, error) {
-		coordinator, err := p.lane.coordinator(ctx, to)
+		coordinator, err := p.coordinator(ctx, to)
 		if err != nil {
 			return nil, err
 		}
@@ -43,6 +43,7 @@ func ask[R kmsg.Response](ctx context.Context, p *Producer, to role, mayRepeat b
 		}
 		unsettled := p.note(answered, err)
 		if err != nil && !errors.Is(err, kerr.ConcurrentTransactions) {
+			delete(p.coordinators, to)
 			p.client.forget(to)
 		}
 		if !mayRepeat && unsettled {
@@ -60,6 +61,18 @@ func (p *Producer) note(answered bool, err error) (unsettled bool) {
 		p.astray.Store(true)
 	}
 	return unsettled
+}
+
+// coordinator keeps to one broker until that fails, whatever the client's other producers find.
+func (p *Producer) coordinator(ctx context.Context, of role) (broker, error) {
+	if found, known := p.coordinators[of]; known {
+		return found, nil
+	}
+	found, err := p.lane.coordinator(ctx, of)
+	if err == nil {
+		p.coordinators[of] = found
+	}
+	return found, err
 }
 
 // coordinator returns the broker that was last found to have a role.

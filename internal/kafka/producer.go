@@ -25,13 +25,15 @@ type Producer struct {
 	// Compressor, if set, compresses batches.
 	Compressor kgo.Compressor
 
-	client    *Client
-	lane      *lane
-	name      string
-	id        int64
-	epoch     int16
-	sequences map[Partition]int32
-	spent     error
+	client       *Client
+	lane         *lane
+	name         string
+	id           int64
+	epoch        int16
+	sequences    map[Partition]int32
+	coordinators map[role]broker
+	spent        error
+	unproven     []reading
 	// astray means that a request went unanswered, and may yet arrive.
 	astray atomic.Bool
 }
@@ -41,7 +43,7 @@ type Producer struct {
 func (c *Client) Fence(ctx context.Context, transactionalID string) (*Producer, error) {
 	p := &Producer{
 		client: c, lane: c.lanes[c.nextLane.Add(1)%laneCount], name: transactionalID,
-		sequences: map[Partition]int32{},
+		sequences: map[Partition]int32{}, coordinators: map[role]broker{},
 	}
 	request := kmsg.NewPtrInitProducerIDRequest()
 	request.TransactionalID, request.TransactionTimeoutMillis = &p.name, int32(transactionTimeout.Milliseconds())
@@ -60,13 +62,18 @@ type Transaction struct {
 	Writes  []Write
 	Group   string
 	Offsets Offsets
+	// Landed, if set, is told where the records are, and returns the offsets.
+	Landed func(context.Context, map[Partition]Span) (Offsets, error)
 }
+
+// A Span is the offsets from Start up to End.
+type Span struct{ Start, End int64 }
 
 // A Write is one partition's part of a transaction. It has at least one batch.
 type Write struct {
 	Partition
 	Batches []record.Batch
-	// At is the offset where the first record must land, or Anywhere.
+	// At is Anywhere, or an offset that the log is known to reach. The records must then land together, and no earlier.
 	At int64
 }
 
@@ -98,12 +105,20 @@ func (p *Producer) commit(ctx context.Context, t Transaction) error {
 		if err := p.addPartitions(ctx, t.Writes); err != nil {
 			return fmt.Errorf("begin a transaction: %w", err)
 		}
-		if err := p.produce(ctx, t.Writes); err != nil {
-			return err
-		}
+	}
+	spans, err := p.produce(ctx, t.Writes)
+	if err == nil && t.Landed != nil {
+		t.Offsets, err = t.Landed(ctx, spans)
+	}
+	if err != nil {
+		return err
 	}
 	if len(t.Offsets) > 0 {
-		if err := p.sendOffsets(ctx, t.Group, t.Offsets); err != nil {
+		err := p.sendOffsets(ctx, t.Group, t.Offsets)
+		if err == nil {
+			err = p.prove(ctx, t.Group)
+		}
+		if err != nil {
 			return fmt.Errorf("commit the offsets of group %q: %w", t.Group, err)
 		}
 	}
@@ -161,7 +176,7 @@ func (p *Producer) sendOffsets(ctx context.Context, group string, offsets Offset
 		for _, index := range indexes {
 			offset := offsets[Partition{name, index}]
 			topic.Partitions = append(topic.Partitions, kmsg.TxnOffsetCommitRequestTopicPartition{
-				Partition: index, Offset: offset.At, LeaderEpoch: -1, Metadata: &offset.Metadata,
+				Partition: index, Offset: offset.At, LeaderEpoch: offset.LeaderEpoch, Metadata: &offset.Metadata,
 			})
 		}
 		request.Topics = append(request.Topics, topic)
