@@ -42,7 +42,7 @@ func ask[R kmsg.Response](ctx context.Context, p *Producer, to role, mayRepeat b
 			err = check(response.(R))
 		}
 		unsettled := p.note(answered, err)
-		if err != nil && !errors.Is(err, kerr.ConcurrentTransactions) {
+		if err != nil && !errors.Is(err, kerr.ConcurrentTransactions) && !errors.Is(err, kerr.UnstableOffsetCommit) {
 			delete(p.coordinators, to)
 			p.client.forget(to)
 		}
