@@ -42,7 +42,7 @@ func ask[R kmsg.Response](ctx context.Context, p *Producer, to role, mayRepeat b
 			err = check(response.(R))
 		}
 		unsettled := p.note(answered, err)
-		if err != nil && !errors.Is(err, kerr.ConcurrentTransactions) && !errors.Is(err, kerr.UnstableOffsetCommit) {
+		if !answered || deposed(err) {
 			delete(p.coordinators, to)
 			p.client.forget(to)
 		}
@@ -52,6 +52,11 @@ func ask[R kmsg.Response](ctx context.Context, p *Producer, to role, mayRepeat b
 		return response, err
 	})
 	return err
+}
+
+// deposed reports whether an answer may mean that another broker has the role now.
+func deposed(err error) bool {
+	return errors.Is(err, kerr.NotCoordinator) || errors.Is(err, kerr.CoordinatorNotAvailable) || errors.Is(err, kerr.RequestTimedOut)
 }
 
 // note reports whether a request may still take effect.

@@ -204,7 +204,7 @@ func (l *lane) askGroup(ctx context.Context, request *kmsg.OffsetFetchRequest) (
 		l.client.forget(group)
 		return nil, err
 	}
-	if kerr.IsRetriable(kerr.ErrorForCode(response.ErrorCode)) {
+	if deposed(kerr.ErrorForCode(response.ErrorCode)) {
 		l.client.forget(group)
 	}
 	return response, nil
