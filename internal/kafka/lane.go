@@ -74,6 +74,7 @@ func (l *lane) send(ctx context.Context, address string, request kmsg.Request) (
 	response, err := link.SeedBrokers()[0].Request(ctx, request)
 	switch {
 	case err == nil:
+		l.client.brokers.trust(address)
 		return response, nil
 	case errors.Is(err, kgo.ErrClientClosed) && l.client.life.Err() == nil:
 		err = errLeft

@@ -85,7 +85,6 @@ func (c *Client) heard(from string, response kmsg.Response) {
 			c.brokers.add(response.NodeID, addressOf(response.Host, response.Port))
 		}
 	}
-	c.brokers.trust(from)
 	c.reseed(from)
 }
 
