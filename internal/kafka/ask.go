@@ -51,6 +51,9 @@ func ask[R kmsg.Response](ctx context.Context, p *Producer, to role, mayRepeat b
 		}
 		return response, err
 	})
+	if errors.Is(err, kerr.ConcurrentTransactions) {
+		return p.nameUnmarked(ctx, err)
+	}
 	return err
 }
 

@@ -65,14 +65,3 @@ func explain(err error) error {
 	}
 	return explainRefusal(err)
 }
-
-// shortage returns the cause and remedy of an error that comes of too few brokers, or "".
-func shortage(err error) string {
-	switch {
-	case errors.Is(err, kerr.NotEnoughReplicas), errors.Is(err, kerr.NotEnoughReplicasAfterAppend):
-		return "the partition has fewer replicas in sync than its min.insync.replicas: bring back its brokers, or lower that setting"
-	case errors.Is(err, kerr.CoordinatorNotAvailable):
-		return "Kafka cannot write its own topic __transaction_state or __consumer_offsets, as when that has fewer replicas in sync than its min.insync.replicas: bring back its brokers"
-	}
-	return ""
-}

@@ -233,3 +233,17 @@ func TestTooFewReplicasAreNamedThoughTheCallerGivesUpFirst(t *testing.T) {
 		})
 	}
 }
+
+// Kafka cannot write the abort's marker either, so from then on it is the fence that fails.
+func TestAFenceThatKeepsWaitingNamesThePartition(t *testing.T) {
+	r := newRig(t, 1, 2)
+	client := r.client()
+	producer, err := client.Fence(r.ctx, "id")
+	ok(t, err)
+	ok(t, producer.addPartitions(r.ctx, []Write{{Partition: Partition{"t", 1}}}))
+	r.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.InitProducerID}, Err: kerr.ConcurrentTransactions, Count: -1})
+	_, err = client.Fence(r.ctx, "id")
+	if err == nil || !strings.Contains(err.Error(), "waiting for t/1") || !strings.Contains(err.Error(), "min.insync.replicas") {
+		t.Error(err)
+	}
+}
