@@ -19,10 +19,8 @@ import (
 // Aborted is where one aborted transaction begins.
 type Aborted = kmsg.FetchResponseTopicPartitionAbortedTransaction
 
-var decompressor = kgo.DefaultDecompressor()
-
 // A Reader yields the committed records of one partition's part of a fetch.
-// It unpacks one batch at a time. The zero Reader is empty.
+// It decompresses one batch at a time, and a large one in parts. The zero Reader is empty.
 type Reader struct {
 	data     []byte
 	pending  []Aborted
@@ -31,6 +29,12 @@ type Reader struct {
 	batch   kmsg.RecordBatch
 	records []byte
 	left    int32
+	// stream has the rest of a large batch, after records. A fork has none, and opens none.
+	stream *stream
+	forked bool
+	// While portioned, Next pauses once taken, the bytes decompressed for the portion, is enough.
+	portioned, paused bool
+	taken             int
 
 	position int64
 	gap      bool
@@ -65,10 +69,24 @@ func Whole(data []byte) (whole []byte, next int64, err error) {
 }
 
 // Fork returns a Reader of what Next has yet to reach. It may run beside this one.
+// It is for looking ahead, and ends early at a batch that must be streamed.
 func (r *Reader) Fork() Reader {
 	ahead := *r
-	ahead.aborting = maps.Clone(r.aborting)
+	ahead.aborting, ahead.stream, ahead.forked = maps.Clone(r.aborting), nil, true
 	return ahead
+}
+
+// InPortions returns a function that calls each again and again, with a Reader that ends after a few
+// decompressed megabytes. Whoever keeps what it reads can so make room before the whole fetch is read.
+func InPortions(each func(*Reader) error) func(*Reader) error {
+	return func(r *Reader) error {
+		for {
+			r.portioned, r.paused, r.taken = true, false, 0
+			if err := each(r); err != nil || !r.paused {
+				return err
+			}
+		}
+	}
 }
 
 // Keys yields the keys of a Fork.
@@ -104,15 +122,15 @@ func (r *Reader) Err() error { return r.err }
 // Next reads the next record into rec, reusing its headers' slice.
 func (r *Reader) Next(rec *Record) bool {
 	for r.err == nil {
-		if r.left == 0 {
-			if !r.nextBatch() {
+		if r.left == 0 || len(r.records) == 0 {
+			if !r.refill() {
 				return false
 			}
 			continue
 		}
 		r.left--
 		if !r.decode(rec) {
-			r.err = r.damaged(errors.New("a record is cut short"))
+			r.err = r.damaged(errCutShort)
 			return false
 		}
 		if rec.Offset >= r.position {
@@ -172,8 +190,49 @@ func (f *fields) bytes() []byte {
 	return f.data[f.at-int(n) : f.at : f.at]
 }
 
+// refill moves on to the next part of the batch, or to the next batch.
+func (r *Reader) refill() bool {
+	switch {
+	case r.portioned && r.taken >= maxWholeBytes:
+		r.paused = true
+		return false
+	case r.left == 0:
+		return r.nextBatch()
+	case r.forked:
+		return false
+	}
+	r.err = r.nextPart()
+	return r.err == nil
+}
+
+func (r *Reader) nextPart() (err error) {
+	if r.stream == nil {
+		if r.codec() == kgo.CodecNone || r.left < r.batch.NumRecords {
+			return r.damaged(errCutShort)
+		}
+		r.stream, err = openStream(r.codec(), r.batch.Records, streamLimit())
+	}
+	if err == nil {
+		r.records, err = r.stream.next(r.left)
+		r.taken += len(r.records)
+	}
+	if large, is := errors.AsType[tooLarge](err); is {
+		return fault.Haltf("the compressed batch at offsets %d to %d has %s, about a quarter of the function's memory: raise that memory",
+			r.batch.FirstOffset, r.batch.FirstOffset+int64(r.batch.LastOffsetDelta), large.Error())
+	}
+	if err != nil {
+		return r.damaged(err)
+	}
+	return nil
+}
+
+func (r *Reader) codec() kgo.CompressionCodecType {
+	return kgo.CompressionCodecType(r.batch.Attributes & compressionBits)
+}
+
 // nextBatch leaves the finished batch and enters the next one.
 func (r *Reader) nextBatch() bool {
+	r.stream = nil
 	if r.batch.Length > 0 {
 		r.position = max(r.position, r.batch.FirstOffset+int64(r.batch.LastOffsetDelta)+1)
 	}
@@ -194,12 +253,8 @@ func (r *Reader) nextBatch() bool {
 	if r.batch.NumRecords <= 0 || !r.visible() {
 		return true
 	}
-	records, err := decompressor.Decompress(r.batch.Records, kgo.CompressionCodecType(r.batch.Attributes&compressionBits))
-	if err != nil {
-		r.err = r.damaged(err)
-		return false
-	}
-	r.records, r.left = records, r.batch.NumRecords
+	r.records, r.left = decompress(r.codec(), r.batch.Records), r.batch.NumRecords
+	r.taken += len(r.records)
 	return true
 }
 

@@ -5,6 +5,7 @@ package record
 import (
 	"hash/crc32"
 
+	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/wadi-streams/wadi/codec"
@@ -48,6 +49,22 @@ func (r *Record) MaxSize() int {
 		size += headerOverhead + len(header.Key) + len(header.Value)
 	}
 	return size
+}
+
+// Size is like MaxSize, but exact and slower.
+func (r *Record) Size() int {
+	length := r.length(0, 0)
+	return headerSize + kbin.VarlongLen(int64(length)) + length
+}
+
+// length returns the bytes that follow a record's length, at a given place in its batch.
+func (r *Record) length(timeDelta int64, offsetDelta int32) int {
+	length := 1 + kbin.VarlongLen(timeDelta) + kbin.VarintLen(offsetDelta) +
+		fieldSize(len(r.Key)) + fieldSize(len(r.Value)) + kbin.VarintLen(int32(len(r.Headers)))
+	for _, header := range r.Headers {
+		length += fieldSize(len(header.Key)) + fieldSize(len(header.Value))
+	}
+	return length
 }
 
 // A Partitioner places keys as Kafka's Java producer does. It is not safe for concurrent use.

@@ -41,13 +41,7 @@ func (w *Writer) Append(r *Record, maxBatch int) int {
 		w.buf = append(w.buf, make([]byte, headerSize)...)
 	}
 	timeDelta := r.Time - w.last.firstTime
-	length := 1 + kbin.VarlongLen(timeDelta) + kbin.VarintLen(w.last.count) +
-		fieldSize(len(r.Key)) + fieldSize(len(r.Value)) + kbin.VarintLen(int32(len(r.Headers)))
-	for _, header := range r.Headers {
-		length += fieldSize(len(header.Key)) + fieldSize(len(header.Value))
-	}
-
-	buf := binary.AppendVarint(w.buf, int64(length))
+	buf := binary.AppendVarint(w.buf, int64(r.length(timeDelta, w.last.count)))
 	buf = append(buf, 0) // No attributes.
 	buf = binary.AppendVarint(buf, timeDelta)
 	buf = binary.AppendVarint(buf, int64(w.last.count))

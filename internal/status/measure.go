@@ -125,10 +125,11 @@ func (s Source) findFiller(ctx context.Context, f facts, view App) {
 			reads.Go(func() error {
 				return s.Fetcher.Read(ctx, f.topics[p.Topic], p.Index, from, input.stable, probeBytes, func(data *record.Reader) error {
 					var records int64
-					for rec := new(record.Record); data.Next(rec) && rec.Offset < input.stable; {
+					ahead := data.Fork() // It stops at a batch that is costly to decompress.
+					for rec := new(record.Record); ahead.Next(rec) && rec.Offset < input.stable; {
 						records++
 					}
-					input.filler = max(0, min(data.Position(), input.stable)-from-records)
+					input.filler = max(0, min(ahead.Position(), input.stable)-from-records)
 					return errSeenEnough
 				})
 			})
