@@ -61,6 +61,17 @@ func (e *functionError) died() bool {
 	return e.Type == "" || strings.HasPrefix(e.Type, "Runtime.") || strings.HasPrefix(e.Type, "Sandbox.")
 }
 
+// killed reports whether the process was ended from outside, as it is when Lambda takes a sandbox back.
+func (e *functionError) killed() bool {
+	switch e.Type {
+	case "Runtime.ExitError":
+		return strings.Contains(e.Message, "signal: killed") || strings.Contains(e.Message, "signal: terminated")
+	case "Sandbox.Timedout":
+		return false
+	}
+	return strings.HasPrefix(e.Type, "Sandbox.")
+}
+
 func (f *function) invoke(ctx context.Context, slot string, order *lease.Lease) (lease.Response, error) {
 	payload, err := json.Marshal(lease.Request{Version: lease.Version, Lease: order})
 	if err != nil {
@@ -113,8 +124,11 @@ func kindOf(err error) schedule.FailureKind {
 	if _, throttled := errors.AsType[*types.TooManyRequestsException](err); throttled {
 		return schedule.Throttled
 	}
-	if failure, ok := errors.AsType[*functionError](err); ok && failure.died() {
-		return schedule.Died
+	switch failure, ok := errors.AsType[*functionError](err); {
+	case !ok || !failure.died():
+		return schedule.Unknown
+	case failure.killed():
+		return schedule.Killed
 	}
-	return schedule.Unknown
+	return schedule.Died
 }

@@ -18,53 +18,84 @@ const (
 	maxStackBytes   = 8 << 10
 )
 
-// rejectRecord deals with a bad record as its stage asks. An error halts the task before the record.
-func (p *Processor) rejectRecord(ctx context.Context, in *input, rec *record.Record, cause error) error {
-	source := p.sources[in.index]
-	remedy := fmt.Sprintf("deploy a fix, give the stage wadi.DeadLetters, or run `wadi skip --topic %s --partition %d --offset %d`", source.Topic, source.Partition, rec.Offset)
-	return p.reject("the record at "+p.name(in, rec), remedy, cause, func() error {
-		letter := *rec
-		if unwrap := in.code.Topic.Unwrap; unwrap != nil {
-			// It may well meet the error again, and leaves the letter as far as it got.
-			err := p.perform(ctx, &p.sources[in.index], &letter, program.Mode{Discard: true}, func(call *program.Call, _ *record.Record) error { return unwrap(call) })
-			if blameless(err) {
-				return err
-			}
-		}
-		defer p.batch.keep()
-		return p.deadLetter(source, &letter, cause)
-	})
+// describe names a piece of work in a message.
+func (p *Processor) describe(work Work) string {
+	if work.due.Job != nil {
+		return work.due.Name
+	}
+	return "the record at " + p.name(work.in, work.rec)
 }
 
-// rejectJob is like rejectRecord for a job's next piece of work.
-func (p *Processor) rejectJob(ctx context.Context, due Due, cause error) error {
-	return p.reject(due.Name, "deploy a fix, or give the stage wadi.DeadLetters", cause, func() error {
-		return p.runJob(ctx, due, program.Mode{Discard: true}, func(call *program.Call) error {
-			if err := due.Run(call); err != nil {
-				return err
-			}
-			call.Record.Offset = -1
-			return p.deadLetter(*call.Source, call.Record, cause)
-		})
-	})
+// spare says which work met an error that is not its fault.
+func (p *Processor) spare(ctx context.Context, work Work, err error) error {
+	if setting, is := errors.AsType[settingHalt](err); is {
+		return p.haltAt(ctx, work, "cannot be processed: %s, or give it up with", setting.Error())
+	}
+	if work.due.Job != nil {
+		return fmt.Errorf("in %s: %w", work.due.Name, err)
+	}
+	return fmt.Errorf("at %s: %w", p.name(work.in, work.rec), err)
 }
 
-func (p *Processor) reject(what, remedy string, cause error, passOver func() error) error {
-	message := errors.New(clip(cause.Error(), maxMessageBytes))
+// haltAt returns a halt whose text starts with the work, and ends with the command that skips it.
+func (p *Processor) haltAt(ctx context.Context, work Work, format string, args ...any) error {
+	command, err := p.skipCommand(ctx, work)
+	if err != nil {
+		return err
+	}
+	return fault.Haltf("%s "+format+" `%s`", slices.Concat([]any{p.describe(work)}, args, []any{command})...)
+}
+
+// reject deals with a bad record, or a job's bad piece of work, as its stage asks. An error halts the task before it.
+func (p *Processor) reject(ctx context.Context, work Work, cause error) error {
+	what, message := p.describe(work), errors.New(clip(cause.Error(), maxMessageBytes))
 	if stack := stackOf(cause); stack != "" {
 		p.scope.Log.Error("handler panicked", "at", what, "stack", stack)
 	}
 	if !p.code.SkipBad {
-		return fault.Haltf("%s is bad: %v: %s", what, message, remedy)
+		return p.haltAt(ctx, work, "is bad: %v: deploy a fix, give the stage wadi.DeadLetters, or run", message)
 	}
-	if err := passOver(); err != nil {
-		if blameless(err) {
-			return err
-		}
-		return fault.Haltf("%s is bad (%v), and its dead letter cannot be sent: %w", what, message, err)
+	err := p.passOver(ctx, work, cause)
+	if setting, is := errors.AsType[settingHalt](err); is {
+		return p.haltAt(ctx, work, "is bad (%v), and %s, or give it up with", message, setting.Error())
+	}
+	switch {
+	case blameless(err):
+		return err
+	case err != nil:
+		return p.haltAt(ctx, work, "is bad (%v), and its dead letter cannot be sent: %w: deploy a fix, or give it up with", message, err)
 	}
 	p.scope.Log.Warn("bad record", "at", what, "cause", message.Error(), "deadLettered", p.code.DeadLetters != nil)
 	return nil
+}
+
+func (p *Processor) passOver(ctx context.Context, work Work, cause error) error {
+	if due := work.due; due.Job != nil {
+		return p.discard(ctx, due, func(call *program.Call) error {
+			call.Record.Offset = -1
+			return p.deadLetter(*call.Source, call.Record, cause)
+		})
+	}
+	source, letter := &p.sources[work.in.index], *work.rec
+	if unwrap := work.in.code.Topic.Unwrap; unwrap != nil {
+		// It may well meet the error again, and leaves the letter as far as it got.
+		err := p.perform(ctx, source, &letter, program.Mode{Discard: true}, func(call *program.Call, _ *record.Record) error { return unwrap(call) })
+		if blameless(err) {
+			return err
+		}
+	}
+	defer p.batch.keep()
+	return p.deadLetter(*source, &letter, cause)
+}
+
+// discard moves a job past its next piece of work without the app's code, and then shows that piece as the call's record.
+func (p *Processor) discard(ctx context.Context, due Due, then func(*program.Call) error) error {
+	return p.runJob(ctx, due, program.Mode{Discard: true}, func(call *program.Call) error {
+		if err := due.Run(call); err != nil {
+			return err
+		}
+		return then(call)
+	})
 }
 
 // kindOf names the type of the error that began a chain.
@@ -97,6 +128,9 @@ func (p *Processor) deadLetter(source program.Source, rec *record.Record, cause 
 		{"partition", strconv.Itoa(int(source.Partition))}, {"offset", strconv.FormatInt(rec.Offset, 10)},
 	} {
 		letter.Headers = append(letter.Headers, record.Header{Key: "__streams.errors." + header[0], Value: []byte(header[1])})
+	}
+	if !out.fits(&letter) {
+		return haltForSetting("its dead letter of %d bytes is over the limit of topic %q, %d bytes: %s", letter.Size(), out.topic, out.config.MaxBatchBytes, raiseSizeLimit(out.topic, letter.Size()))
 	}
 	return out.Send(&letter)
 }

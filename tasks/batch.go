@@ -62,6 +62,8 @@ type destination struct {
 	batch  *batch
 	topic  string
 	config kafka.Config
+	// own means that the topic is Wadi's.
+	own bool
 	// splitAt is the size at which a new Kafka batch begins.
 	splitAt int
 	writers [2][]record.Writer
@@ -93,8 +95,22 @@ func (d *destination) accepts(time int64) bool {
 	return within()
 }
 
+// refuseTime blames the record only for a time ahead of the clock, in a topic of the user's.
+// Any record grows too old if the app is far enough behind.
 func (d *destination) refuseTime(at int64) error {
-	return fmt.Errorf("topic %q takes no timestamp as far from now as %s (message.timestamp.before.max.ms and after.max.ms)", d.topic, time.UnixMilli(at).UTC().Format(time.RFC3339))
+	stamp := time.UnixMilli(at).UTC().Format(time.RFC3339)
+	switch {
+	case at < d.batch.now:
+		return haltForSetting("topic %q takes no timestamp as old as %s: %s", d.topic, stamp, liftTimeLimit(d.topic, "before"))
+	case d.own:
+		return haltForSetting("topic %q takes no timestamp as far ahead as %s: %s", d.topic, stamp, liftTimeLimit(d.topic, "after"))
+	}
+	return fmt.Errorf("topic %q takes no timestamp as far ahead as %s (message.timestamp.after.max.ms)", d.topic, stamp)
+}
+
+// fits reports whether the broker would take a record of this size.
+func (d *destination) fits(rec *record.Record) bool {
+	return rec.MaxSize() <= d.config.MaxBatchBytes || rec.Size() <= d.config.MaxBatchBytes
 }
 
 // An output is a topic that handlers send to.
@@ -111,9 +127,9 @@ type output struct {
 
 // admit reports whether the broker would take a record.
 func (o *output) admit(rec *record.Record) error {
-	switch size := rec.MaxSize(); {
-	case size > o.config.MaxBatchBytes:
-		return fmt.Errorf("an output of %d bytes is over the limit of topic %q, %d bytes (max.message.bytes)", size, o.topic, o.config.MaxBatchBytes)
+	switch {
+	case !o.fits(rec):
+		return fmt.Errorf("an output of %d bytes is over the limit of topic %q, %d bytes (max.message.bytes)", rec.Size(), o.topic, o.config.MaxBatchBytes)
 	case rec.Key == nil && o.config.Compacts:
 		return fmt.Errorf("topic %q is compacted, and takes no null key", o.topic)
 	case !o.accepts(rec.Time):
@@ -167,13 +183,22 @@ func entrySize(key, value []byte) int {
 	return (&record.Record{Key: key, Value: value}).MaxSize() + header
 }
 
+// exactSize is what the broker would count of an entry, which entrySize only bounds.
+func (c *changelog) exactSize(key, value []byte) int {
+	rec := record.Record{Key: key, Value: value}
+	if c.Header != nil && value != nil {
+		rec.Headers = []record.Header{*c.Header}
+	}
+	return rec.Size()
+}
+
 // admit reports whether the broker would take a write, and returns the timestamp to give it.
 func (c *changelog) admit(key, value []byte, at int64) (int64, error) {
-	switch size := entrySize(key, value); {
+	switch {
 	case len(key) > maxKeyBytes:
 		return 0, fmt.Errorf("a key of %d bytes is over the limit of store %q, %d bytes", len(key), c.Name, maxKeyBytes)
-	case size > c.config.MaxBatchBytes:
-		return 0, fmt.Errorf("an entry of %d bytes is over the limit of store %q, %d bytes (max.message.bytes of topic %q)", size, c.Name, c.config.MaxBatchBytes, c.topic)
+	case entrySize(key, value) > c.config.MaxBatchBytes && c.exactSize(key, value) > c.config.MaxBatchBytes:
+		return 0, fmt.Errorf("an entry of %d bytes is over the limit of store %q, %d bytes (max.message.bytes of topic %q)", c.exactSize(key, value), c.Name, c.config.MaxBatchBytes, c.topic)
 	case c.accepts(at):
 		return at, nil
 	case value == nil || !c.Layout.ReadsTimestamps():

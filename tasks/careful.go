@@ -2,9 +2,18 @@ package tasks
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/wadi-streams/wadi/internal/checkpoint"
+	"github.com/wadi-streams/wadi/internal/fault"
+	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
 )
 
@@ -34,36 +43,106 @@ func (r *run) step(ctx context.Context, next Work) (err error) {
 	} else {
 		err = r.processor.Do(r.turn.Interrupt, next)
 	}
-	if done := r.processor.tally; err != nil || done.Records+done.Jobs < int64(r.turn.Step) {
-		return err
+	if err == nil && r.processor.tally.Records+r.processor.tally.Jobs >= int64(r.turn.Step) {
+		err = r.flush(ctx)
 	}
-	if err := r.flush(ctx); err != nil || r.report.Records+r.report.Jobs < int64(r.turn.Step*lease.MaxSteps) {
-		return err
+	if err == nil && r.report.Records+r.report.Jobs >= int64(r.turn.Step*lease.MaxSteps) {
+		return errStopped
 	}
-	return errStopped
+	return err
 }
 
-// attemptWork commits the fact that it is about to run a record or job, and
-// then runs it. One is blamed only if Kafka says that it was entered and the
-// coordinator says that the lease then died.
-func (r *run) attemptWork(ctx context.Context, next Work) (err error) {
+// attemptWork commits the fact that it is about to run a record or job, runs it, commits that it has left
+// it, and only then commits what it did. So one is blamed only if Kafka says that its handler was
+// entered and never left, and the coordinator says that the lease then died.
+func (r *run) attemptWork(ctx context.Context, next Work) error {
+	p := r.processor
 	if work := tagOf(next); r.entered.Work != work {
 		r.entered = checkpoint.Attempt{Work: work}
 	}
-	if r.entered.Times < fatalAttempts {
-		r.entered.Times++
-		err, r.entered = r.flush(ctx), checkpoint.Attempt{}
-		if err != nil {
-			return err
-		}
-		return r.processor.Do(r.turn.Interrupt, next)
+	if r.entered.Times >= fatalAttempts {
+		return r.blame(ctx, next)
 	}
-	cause := fmt.Errorf("it ended %d leases in a row (%s)", r.entered.Times, r.turn.Died)
+	skip, err := p.skipCommand(r.turn.Interrupt, next)
+	if err != nil {
+		return err
+	}
+	what := p.describe(next)
+	if next.due.Job == nil && next.in.buffer != nil {
+		next.in.Stuck = next.rec.Offset // A refused commit could not say so afterwards.
+	}
+	r.entered.Times++
+	err, r.entered = r.flush(ctx), checkpoint.Attempt{}
+	if err != nil {
+		return err
+	}
+	if r.ranOutOfMemory() {
+		debug.FreeOSMemory() // What opening the task left behind must not count against the handler.
+	}
+	err = p.Do(r.turn.Interrupt, next)
+	if !strings.HasPrefix(r.turn.Died, ErrInvalidOutput.Error()) {
+		r.leave(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return r.explainRefusal(r.flush(ctx), what, skip)
+}
+
+// leave commits the last checkpoints again, without their attempt.
+func (r *run) leave(ctx context.Context) {
+	offsets := kafka.Offsets{}
+	for i, input := range r.stage.InputsOf(r.id.Partition) {
+		c := r.committed[i]
+		c.Attempt = checkpoint.Attempt{}
+		offsets[input] = c.Encode()
+	}
+	// An error spends the producer, so the next commit meets it too.
+	_ = r.producer.Commit(ctx, kafka.Transaction{Group: r.shared.Program.Topology.App, Offsets: offsets})
+}
+
+// ErrInvalidOutput starts the cause of the one refusal that counts as a death in the handler.
+var ErrInvalidOutput = errors.New("the broker finds its output invalid")
+
+// explainRefusal judges a failed commit of one piece of work. Send and Put have held that to the topics' limits,
+// so a refusal for size or time comes of the clock, of a limit that Wadi cannot read, or of bytes that Wadi added.
+func (r *run) explainRefusal(err error, what, skip string) error {
+	switch {
+	case !kafka.Refused(err):
+		return err
+	case errors.Is(err, kerr.InvalidTimestamp):
+		return fault.Haltf("the broker refuses a timestamp of what %s writes (%w): check its clock, %s, or give it up with `%s`", what, err, liftTimeLimit("TOPIC", "before"), skip)
+	case !errors.Is(err, kerr.InvalidRecord):
+		return fault.Haltf("the broker refuses the size of what %s writes (%w): raise that topic's max.message.bytes, or give it up with `%s`", what, err, skip)
+	case slices.ContainsFunc(r.processor.outputs, func(out *output) bool { return !out.own && strings.Contains(err.Error(), " "+out.topic+"/") }):
+		return fmt.Errorf("%w: %w", ErrInvalidOutput, err)
+	}
+	return fault.Haltf("the broker finds what Wadi writes for %s invalid (%w): turn off the broker's checks of schemas on that topic, or give it up with `%s`", what, err, skip)
+}
+
+// blame deals with work that has been fatal too often.
+func (r *run) blame(ctx context.Context, next Work) error {
+	p, cause := r.processor, fmt.Errorf("it ended %d leases in a row (%s)", r.entered.Times, r.turn.Died)
 	r.entered = checkpoint.Attempt{}
-	if next.due.Job != nil {
-		err = r.processor.rejectJob(r.turn.Interrupt, next.due, cause)
-	} else {
-		err = r.processor.rejectRecord(r.turn.Interrupt, next.in, next.rec, cause)
+	if r.ranOutOfMemory() {
+		if held := heldBytes(); held > r.shared.MemoryBytes/2 {
+			return p.conclude(next, false, p.haltAt(r.turn.Interrupt, next,
+				"runs the function out of memory, but %d MB of its %d MB are taken before the handler starts: raise the function's memory, or give it up with", held>>20, r.shared.MemoryBytes>>20))
+		}
 	}
-	return r.processor.conclude(next, true, err)
+	if err := p.conclude(next, true, p.reject(r.turn.Interrupt, next, cause)); err != nil || next.due.Job == nil {
+		return err
+	}
+	// A job moves no offset, so only a report can tell the coordinator that the deaths are explained.
+	return errStopped
+}
+
+func (r *run) ranOutOfMemory() bool { return strings.Contains(r.turn.Died, "Runtime.OutOfMemory") }
+
+// heldBytes returns the memory that the process cannot give back.
+func heldBytes() int64 {
+	debug.FreeOSMemory()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.Sys - stats.HeapReleased)
 }

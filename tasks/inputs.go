@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/frontier"
@@ -71,7 +72,7 @@ func (p *Processor) fill(ctx context.Context, in *input) (fetched bool, err erro
 		// The offset stands after trailing markers and aborted data, so that lag can reach zero.
 		in.Offset, in.Head, in.Stamp = in.data.Position(), frontier.Unfetched, frontier.Unset
 		if err := in.data.Err(); err != nil {
-			return false, err
+			return false, fmt.Errorf("read %s/%d: %w", in.Topic, p.partition, err)
 		}
 		data, ok, status := in.feed.Take()
 		in.status, in.High = status, status.High
@@ -190,7 +191,8 @@ func (p *Processor) Do(ctx context.Context, next Work) (err error) {
 	case next.rec.Offset == next.in.Skip:
 		bad = true
 	default:
-		if next.in.gathered--; next.in.gathered <= 0 {
+		next.in.gathered--
+		if next.in.gathered <= 0 && !p.Careful {
 			p.gather(next.in)
 		}
 		if p.code.Lanes > 1 && !p.Careful {

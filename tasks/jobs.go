@@ -2,7 +2,6 @@ package tasks
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/program"
@@ -45,7 +44,10 @@ func (p *Processor) dueJob(busy bool, upcoming int64) (due Due, err error) {
 				continue
 			}
 		case program.OnCommit:
-			continue
+			if !p.Careful {
+				continue
+			}
+			until = program.Never - 1
 		}
 		at, need, err := p.ask(job)
 		if err != nil {
@@ -158,10 +160,10 @@ func (p *Processor) Apply(survey *frontier.Survey) {
 	p.tidied = false
 }
 
-// CommitJob returns a job that has work to do before the open batch is sealed.
+// CommitJob returns a job that has work to do before the open batch is sealed. In a careful task, Next returns it instead.
 func (p *Processor) CommitJob() (Work, error) {
 	for _, job := range p.code.Jobs {
-		if job.Pace != program.OnCommit {
+		if job.Pace != program.OnCommit || p.Careful {
 			continue
 		}
 		if at, err := job.Due(p.scope.Between()); at != program.Never || err != nil {
@@ -173,13 +175,16 @@ func (p *Processor) CommitJob() (Work, error) {
 
 // fire does one piece of a job's work, as process does one record.
 func (p *Processor) fire(ctx context.Context, due Due) (bad bool, err error) {
-	switch err := p.runJob(ctx, due, program.Mode{}, due.Run); {
+	if skipped, err := p.skipIfAsked(ctx, due); skipped || err != nil {
+		return skipped, err
+	}
+	switch err := p.runJob(ctx, due, program.Mode{Deferred: p.Careful}, due.Run); {
 	case err == nil:
 		return false, nil
 	case blameless(err):
-		return false, fmt.Errorf("in %s: %w", due.Name, err)
+		return false, p.spare(ctx, Work{due: due}, err)
 	default:
-		return true, p.rejectJob(ctx, due, err)
+		return true, p.reject(ctx, Work{due: due}, err)
 	}
 }
 

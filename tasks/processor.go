@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
@@ -22,7 +23,7 @@ import (
 
 // A Processor runs one task's handlers into a batch in memory. It knows nothing of brokers.
 type Processor struct {
-	// Careful keeps handlers from running beside each other, for a task that is looking for a fatal record.
+	// Careful has each handler and job run alone, as a piece of work of its own, for a task that is looking for a fatal one.
 	Careful bool
 
 	code       *program.Stage
@@ -45,6 +46,8 @@ type Processor struct {
 
 	merge  *frontier.Merge
 	inputs []*input
+	// skipJob is the checkpoints' SkipJob.
+	skipJob checkpoint.JobID
 	// tally counts the open batch.
 	tally Tally
 	late  lateLog
@@ -74,16 +77,16 @@ func NewProcessor(p *program.Program, stage manifest.Stage, partition int32, st 
 		})
 	}
 	for i, topic := range described.Outputs {
-		out := &output{destination: destination{batch: &processor.batch, topic: topic}, home: partition, unhashed: code.Outputs[i].Unhashed, partition: code.Outputs[i].Partition}
+		out := &output{destination: destination{batch: &processor.batch, topic: topic, own: code.Outputs[i].Repartition}, home: partition, unhashed: code.Outputs[i].Unhashed, partition: code.Outputs[i].Partition}
 		processor.outputs = append(processor.outputs, out)
 		processor.scope.Outputs = append(processor.scope.Outputs, program.BoundOutput{Declared: code.Outputs[i].Name, Topic: topic, Sink: out})
 	}
 	if described.Closes {
-		processor.clocksCopy = &output{destination: destination{batch: &processor.batch, topic: topology.ClocksTopic(p.Topology.App)}}
+		processor.clocksCopy = &output{destination: destination{batch: &processor.batch, topic: topology.ClocksTopic(p.Topology.App), own: true}}
 		processor.outputs = append(processor.outputs, processor.clocksCopy)
 	}
 	for i, store := range stage.Stores {
-		log := &changelog{destination{batch: &processor.batch, topic: store.Changelog}, st.Stores[i], &processor.scope.Time}
+		log := &changelog{destination{batch: &processor.batch, topic: store.Changelog, own: true}, st.Stores[i], &processor.scope.Time}
 		processor.changelogs = append(processor.changelogs, log)
 		processor.scope.Stores = append(processor.scope.Stores, program.BoundStore{Declared: code.Stores[i], Changelog: store.Changelog, KeyValue: log})
 	}
@@ -153,14 +156,14 @@ func (p *Processor) process(ctx context.Context, in *input, rec *record.Record) 
 	}
 	p.state.Expect(in.index, rec.Key)
 	p.scope.Taken = in.Time
-	if err = p.perform(ctx, &p.sources[in.index], rec, program.Mode{}, handle); err == nil {
+	if err = p.perform(ctx, &p.sources[in.index], rec, program.Mode{Deferred: p.Careful}, handle); err == nil {
 		return false, nil
 	}
 	rec.Time = stamped
 	if blameless(err) {
-		return false, fmt.Errorf("at %s: %w", p.name(in, rec), err)
+		return false, p.spare(ctx, Work{in: in, rec: rec}, err)
 	}
-	return true, p.rejectRecord(ctx, in, rec, err)
+	return true, p.reject(ctx, Work{in: in, rec: rec}, err)
 }
 
 // blameless reports whether an error is not the fault of the record or job that met it.
@@ -180,11 +183,21 @@ func (p *Processor) perform(ctx context.Context, source *program.Source, rec *re
 		return nil
 	}
 	p.undo()
-	if _, drained := errors.AsType[program.InDrain](err); drained && !mode.Deferred && !blameless(err) {
+	if !mode.Deferred && p.mayComeOfResult(err) {
 		mode.Deferred = true
 		return p.perform(ctx, source, rec, mode, handle)
 	}
 	return err
+}
+
+// mayComeOfResult reports whether an error may be that of an earlier result, which the work in hand only made due.
+// A panic or a halt does not say where it came from.
+func (p *Processor) mayComeOfResult(err error) bool {
+	_, drained := errors.AsType[program.InDrain](err)
+	_, panicked := errors.AsType[*program.Panic](err)
+	_, refused := errors.AsType[settingHalt](err)
+	holdsResults := slices.ContainsFunc(p.code.Jobs, func(job *program.Job) bool { return job.Pace == program.Owed })
+	return holdsResults && (refused || ((drained || panicked) && !blameless(err)))
 }
 
 func (p *Processor) keep() {

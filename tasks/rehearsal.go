@@ -46,9 +46,15 @@ func (p *Processor) rehearse(ctx context.Context, in *input) {
 		return
 	}
 	var ahead []*rehearsal
+	size := 0
 	for rec := range in.upcoming {
 		// Such a tombstone's time is that of the records before it, which are yet to be taken.
 		if len(ahead) == recordsPerLane*p.code.Lanes || (rec.Value == nil && in.code.Time != nil) {
+			break
+		}
+		// Each record keeps its decompressed batch in memory until its turn.
+		size += rec.MaxSize()
+		if size > p.batch.maxRecordBytes {
 			break
 		}
 		next := &rehearsal{Record: *rec}

@@ -29,6 +29,8 @@ type Checkpoint struct {
 	Pace
 	Wake    Wake
 	Attempt Attempt
+	// SkipJob is what a person has asked the task to pass over, until that job next runs.
+	SkipJob JobID
 	// Slot is the one that the task ran in, for the next coordinator.
 	Slot int64
 	// Clocks holds the operators' clocks by name, and any entry that this release does not know.
@@ -66,7 +68,7 @@ func At(offset int64) Checkpoint {
 func (c Checkpoint) Equal(other Checkpoint) bool {
 	return c.Offset == other.Offset && c.LeaderEpoch == other.LeaderEpoch && c.Time == other.Time &&
 		c.Watermarks == other.Watermarks && c.Pace == other.Pace && c.Wake == other.Wake && c.Attempt == other.Attempt && c.Slot == other.Slot &&
-		maps.Equal(c.Clocks, other.Clocks) && maps.Equal(c.Holds, other.Holds) && maps.Equal(c.Changelogs, other.Changelogs)
+		c.SkipJob == other.SkipJob && maps.Equal(c.Clocks, other.Clocks) && maps.Equal(c.Holds, other.Holds) && maps.Equal(c.Changelogs, other.Changelogs)
 }
 
 // A Tag stands for something longer, as Kafka allows the metadata only 4 KB.

@@ -24,6 +24,7 @@ const (
 	offsetName   = "wadi.offset"
 	wakePrefix   = "wadi.wake."
 	triedPrefix  = "wadi.tried."
+	skipPrefix   = "wadi.skip-job."
 	holdsPrefix  = "wadi.holds."
 	startPrefix  = "wadi.from."
 	endPrefix    = "wadi.end."
@@ -91,6 +92,9 @@ func (c Checkpoint) entries() map[string]int64 {
 	}
 	if c.Attempt != (Attempt{}) {
 		tagged(triedPrefix, c.Attempt.Work, c.Attempt.Times)
+	}
+	if c.SkipJob != (JobID{}) {
+		tagged(skipPrefix, c.SkipJob.Job, int64(c.SkipJob.Work))
 	}
 	for tag, stamp := range c.Holds {
 		tagged(holdsPrefix, tag, stamp)
@@ -161,6 +165,8 @@ func (c *Checkpoint) take(name string, value int64) {
 		c.Wake = Wake{tag, value}
 	case triedPrefix:
 		c.Attempt = Attempt{tag, value}
+	case skipPrefix:
+		c.SkipJob = JobID{tag, Tag(value)}
 	case holdsPrefix:
 		put(&c.Holds, tag, value)
 	case startPrefix:

@@ -71,11 +71,11 @@ func TestRemediesThatDoNotApplySayWhy(t *testing.T) {
 		remedy Remedy
 		change func(*facts)
 	}{
-		"stands at offset 12":         {remedy: Skip{in0, 10}},
-		"has read every record":       {Skip{in0, 10}, func(f *facts) { f.next = nil }},
-		"lost its place in in/0":      {Skip{in0, 12}, func(f *facts) { f.topics["in"] = topicOf("in", 9, 2) }},
-		"lost its place in in/1":      {Skip{in1, 12}, func(f *facts) { delete(f.offsets, in1) }},
-		"is held":                     {Skip{in0, 12}, func(f *facts) { f.manifest.Held = "why" }},
+		"stands at offset 12":         {remedy: Skip{Partition: in0, Offset: 10}},
+		"has read every record":       {Skip{Partition: in0, Offset: 10}, func(f *facts) { f.next = nil }},
+		"lost its place in in/0":      {Skip{Partition: in0, Offset: 12}, func(f *facts) { f.topics["in"] = topicOf("in", 9, 2) }},
+		"lost its place in in/1":      {Skip{Partition: in1, Offset: 12}, func(f *facts) { delete(f.offsets, in1) }},
+		"is held":                     {Skip{Partition: in0, Offset: 12}, func(f *facts) { f.manifest.Held = "why" }},
 		"it has read in, old":         {remedy: AcceptLoss{Topic: "typo"}},
 		"create it with 1 partitions": {remedy: AcceptLoss{Topic: "old"}},
 		"re-create it with 2":         {AcceptLoss{Topic: "in"}, func(f *facts) { f.topics["in"] = topicOf("in", 9, 3) }},
@@ -98,7 +98,7 @@ func TestRemediesThatDoNotApplySayWhy(t *testing.T) {
 }
 
 func TestSkipKeepsStreamTimeAndForgetsAttempts(t *testing.T) {
-	equal(t, planned(t, Skip{in0, 12}, healthy()).offsets, kafka.Offsets{in0: place(13, 99)})
+	equal(t, planned(t, Skip{Partition: in0, Offset: 12}, healthy()).offsets, kafka.Offsets{in0: place(13, 99)})
 }
 
 func TestAcceptLossMovesOnlyThePartitionsThatLostTheirPlace(t *testing.T) {

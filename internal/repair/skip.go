@@ -7,17 +7,23 @@ import (
 	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
+	"github.com/wadi-streams/wadi/internal/status"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
-// Skip passes over the record at which a task stands.
+// Skip passes over the record at which a task stands, or one piece of a job's work.
 type Skip struct {
 	Partition kafka.Partition
 	Offset    int64
+	// Job, if set, is skipped in place of the record, by the task that reads the partition.
+	Job checkpoint.JobID `json:",omitzero"`
 }
 
 func (s Skip) String() string {
-	return fmt.Sprintf("wadi skip --topic %s --partition %d --offset %d", s.Partition.Topic, s.Partition.Index, s.Offset)
+	if s.Job != (checkpoint.JobID{}) {
+		return status.SkipJob(s.Partition, s.Job)
+	}
+	return status.SkipRecord(s.Partition, s.Offset)
 }
 
 func (s Skip) needs(m manifest.Manifest) needs {
@@ -38,6 +44,8 @@ func (s Skip) plan(f facts) (Plan, error) {
 		return Plan{}, fmt.Errorf("stage %q reads partitions 0 to %d of %q, so not %d", stage.Name, stage.Partitions-1, topic, s.Partition.Index)
 	case f.topics[topic].ID != input.ID || !committed || at.At < f.starts[s.Partition] || at.At > f.ends[s.Partition]:
 		return Plan{}, fmt.Errorf("the task has lost its place in %v, so it stands at no record: see `wadi accept-loss --topic %s --dry-run`", s.Partition, topic)
+	case s.Job != (checkpoint.JobID{}):
+		return s.planJob(f, stage), nil
 	case s.Offset < at.At && s.Offset >= 0 && checkpoint.Decode(at).Stuck == s.Offset:
 		return s.planBuffered(f), nil
 	case s.Offset < at.At:
@@ -59,6 +67,19 @@ func (s Skip) planBuffered(f facts) Plan {
 	p, c := newPlan(f), checkpoint.Decode(f.offsets[s.Partition])
 	p.step("skip offset %d of %v, which is first in the task's buffer", s.Offset, s.Partition)
 	c.Stuck, c.Skip = checkpoint.Unset, s.Offset
+	p.move(s.Partition, c.Offset, c)
+	return p
+}
+
+// planJob leaves the rest to the task, as only that can tell what work is next.
+func (s Skip) planJob(f facts, stage manifest.Stage) Plan {
+	p, c := newPlan(f), checkpoint.Decode(f.offsets[s.Partition])
+	if c.SkipJob == s.Job {
+		return p
+	}
+	p.step("have task %v skip job %v", topology.TaskID{Stage: stage.Name, Partition: s.Partition.Index}, s.Job)
+	p.note("If that is not the job's next piece of work, the task skips nothing.")
+	c.SkipJob = s.Job
 	p.move(s.Partition, c.Offset, c)
 	return p
 }

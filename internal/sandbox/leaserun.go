@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,13 +21,15 @@ const fullLoad = 0.8
 
 // A leaseRun decides when one lease ends, and gathers its report.
 type leaseRun struct {
-	sandbox  *Sandbox
-	order    lease.Lease
-	deadline time.Time
-	times    timetable
-	report   lease.Report
+	sandbox         *Sandbox
+	order           lease.Lease
+	began, deadline time.Time
+	times           timetable
+	report          lease.Report
 	// crowded means that a task would fit if it had the sandbox to itself, and stuck that one was given up.
 	crowded, stuck bool
+	// doubtsLimits means that a topic's limits have changed, or that a person is being asked to change something.
+	doubtsLimits bool
 
 	// Each context ends no later than the next: records, then handlers, then commits.
 	stop, interrupt, commit    context.Context
@@ -53,7 +56,7 @@ type result struct {
 
 func newLeaseRun(ctx context.Context, s *Sandbox, order lease.Lease, deadline time.Time) *leaseRun {
 	l := &leaseRun{
-		sandbox: s, order: order, deadline: deadline, times: plan(time.Until(deadline), order.For),
+		sandbox: s, order: order, began: time.Now(), deadline: deadline, times: plan(time.Until(deadline), order.For),
 		running: map[topology.TaskID]bool{}, results: make(chan result, len(order.Tasks)), changed: async.NewSignal(),
 	}
 	// Handlers get no deadline of ours to derive their own from: one that ran
@@ -77,6 +80,9 @@ func (l *leaseRun) release() {
 		watch.Close()
 	}
 	l.cancelWork()
+	if l.doubtsLimits {
+		l.sandbox.shared.ForgetLimits()
+	}
 }
 
 // end stops the taking of records. The first reason stands.
@@ -160,10 +166,27 @@ func (l *leaseRun) collect(done result) {
 	case errors.Is(done.err, state.ErrNoRoom) && len(l.sandbox.warm) > 1:
 		done.Outcome = lease.Failed
 		l.crowded = true
+	case kafka.Refused(done.err):
+		l.judgeRefusal(&done)
+	}
+	if kafka.Refused(done.err) || done.Outcome == lease.Halted {
+		l.doubtsLimits = true
 	}
 	l.report.Tasks = append(l.report.Tasks, done.TaskReport)
 	if done.Outcome != lease.OK {
 		l.end(lease.TaskFailed)
+	}
+}
+
+// judgeRefusal keeps a commit that was refused for no fault of a record from making the task suspect for ever.
+func (l *leaseRun) judgeRefusal(done *result) {
+	singly := slices.ContainsFunc(l.order.Tasks, func(t lease.Task) bool { return t.TaskID == done.TaskID && t.Step == 1 })
+	switch {
+	case !l.sandbox.shared.ReadLimitsSince(l.began):
+		done.Outcome = lease.Failed // They may have changed, and the next lease will go by the new ones.
+	case singly && done.Outcome == lease.Suspect && !errors.Is(done.err, tasks.ErrInvalidOutput):
+		done.Outcome = lease.Halted
+		done.Cause = "the broker refuses records that no handler wrote: raise that topic's limits on size and timestamps, and turn off any checks of its schemas: " + done.Cause
 	}
 }
 

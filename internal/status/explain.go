@@ -44,7 +44,8 @@ func (f facts) explain(view App) App {
 		switch moved := !slices.Equal(heard, task.Offsets); {
 		case task.Phase == Paused: // Only the manifest can say.
 			task.become(Idle, "")
-		case moved && (task.Phase == Halted || task.Phase == Running):
+		case moved && (task.Phase == Halted || task.Phase == Running),
+			task.Phase == Halted && Offers(task.Cause, PendingSkips(stage, task.Partition, f.offsets)):
 			task.become(Running, "") // It has got past its trouble, or is about to be leased again.
 		}
 		if f.diagnose(task, stage, app); task.Phase == Paused || task.Phase == Halted {

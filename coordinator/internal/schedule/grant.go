@@ -15,6 +15,8 @@ const (
 	turnTime = 5 * time.Second
 	// shortestLease leaves a cold task time to open.
 	shortestLease = time.Second
+	// blockedLease leaves a blocked task time to find that it still is, and halts it within a minute.
+	blockedLease = 15 * time.Second
 	// wakePrecision is how late a timer may be, so that timers do not cut others' leases to nothing.
 	wakePrecision = 100 * time.Millisecond
 	// recently is how long after its last record a task is opened along with
@@ -49,6 +51,9 @@ func (s *Scheduler) grant(now time.Time, slot *slot) {
 		case lease.Keep:
 			shorten(max(t.retryAt.Sub(now), shortestLease))
 		default:
+			if t.blocked() {
+				shorten(max(t.blockedUntil.Sub(now), blockedLease))
+			}
 			part.Step, part.Died = t.step(), t.died
 			t.grant, t.dueAt = g, time.Time{}
 			s.actions = append(s.actions, Watch{Task: t.id})

@@ -103,12 +103,6 @@ func (s *Scheduler) noteUpkeep(now time.Time, t *task, role lease.Role, report l
 	}
 }
 
-// lostMarkers is longer than any transaction lives.
-const lostMarkers = 45 * time.Second
-
-const lostMarkersHalt = "a transaction is still open though its id was fenced, so Kafka has lost its end markers, as it can when a partition has no leader: " +
-	"Kafka's transactions tool shows where; do not abort it unless you know that it did not commit, and if in doubt run `wadi reset`: "
-
 // conclude takes in a task's part of a report.
 func (t *task) conclude(now time.Time, jitter float64, report lease.TaskReport, ended lease.Ending) {
 	moved := report.Records+report.Jobs > 0 || (report.Offsets != nil && !slices.Equal(report.Offsets, t.offsets))
@@ -124,15 +118,20 @@ func (t *task) conclude(now time.Time, jitter float64, report lease.TaskReport, 
 		t.stateBytes = report.StateBytes
 	}
 	deaths := t.deaths
-	if t.died = ""; moved || (report.Hydrating && report.Replayed > 0 && report.Outcome == lease.OK && !t.halted) {
+	t.died, t.unexplained = "", 0
+	// A task that replays its changelog in each new sandbox, only to be blocked again, is getting nowhere.
+	if moved || (report.Hydrating && report.Replayed > 0 && report.Outcome == lease.OK && !t.halted && !report.Blocked) {
 		t.trouble = trouble{}
 		moved = true
 	}
 
-	if !report.Blocked {
-		t.blockedAt = time.Time{}
-	} else if t.blockedAt = earliest(t.blockedAt, now); now.Sub(t.blockedAt) > lostMarkers {
-		report.Outcome, report.Cause = lease.Halted, lostMarkersHalt+report.Cause
+	if report.Blocked {
+		t.blockedUntil = earliest(t.blockedUntil, now.Add(blockedPatience))
+	} else {
+		t.blockedUntil = time.Time{}
+	}
+	if report.Blocked && !now.Before(t.blockedUntil) {
+		report.Outcome = lease.Halted
 	}
 
 	switch report.Outcome {
@@ -179,9 +178,14 @@ const (
 	Unknown FailureKind = iota
 	// Throttled did not run.
 	Throttled
-	// Died ran until its process crashed or timed out.
+	// Died ran until its process crashed, ran out of memory or timed out.
 	Died
+	// Killed ran until its process was ended from outside, which says nothing against a handler.
+	Killed
 )
+
+const unexplainedHalt = "the function keeps dying, and not in any one handler: if it runs out of memory or is killed, raise its memory; " +
+	"otherwise see its log, and deploy a fix to its start-up, codecs or goroutines: "
 
 const maxThrottlePause = 5 * time.Second
 
@@ -209,10 +213,19 @@ func (s *Scheduler) Failed(now time.Time, id string, failure Failure) {
 				deaths = 0
 			}
 		}
-		if t.deaths, t.died = deaths, ""; failure.Kind == Died {
-			t.deaths, t.died = deaths+1, failure.Cause
+		t.deaths, t.died = deaths, ""
+		if failure.Kind != Unknown {
+			t.deaths++
+			t.unexplained++
 		}
-		t.fail(now, jitter, failure.Cause, false)
+		if failure.Kind == Died {
+			t.died = failure.Cause
+		}
+		if t.unexplained >= deathsToHalt {
+			t.fail(now, jitter, unexplainedHalt+failure.Cause, true)
+		} else {
+			t.fail(now, jitter, failure.Cause, false)
+		}
 		t.want(now) // Even without input, its open transaction must be fenced.
 	}, func(t *task, _ lease.Task) { s.cancelMove(t) })
 	s.review(now, g.slot)

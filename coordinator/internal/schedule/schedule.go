@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/lease"
+	"github.com/wadi-streams/wadi/internal/status"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
@@ -97,9 +98,19 @@ func (s *Scheduler) Assign(now, asOf time.Time, offsets Offsets, ranIn map[topol
 		case t.grant != nil || !t.heardAt.Before(asOf) || slices.Equal(t.offsets, offsets[id]):
 			continue
 		}
-		// Someone else has moved the offsets, which may be what the task was waiting for.
-		t.offsets, t.retryAt, t.paused = offsets[id], now, nil
+		// Someone else has moved the offsets, so what the task failed at no longer stands in its way.
+		t.offsets, t.trouble, t.paused = offsets[id], trouble{}, nil
 		s.watch(t)
+		s.review(now, t.slot)
+	}
+}
+
+// Skipping tells of the skip commands that a task has yet to carry out.
+// They move no offset, but end a halt that offered one of them.
+func (s *Scheduler) Skipping(now time.Time, id topology.TaskID, commands []string) {
+	if t := s.tasks[id]; t != nil && t.halted && status.Offers(t.cause, commands) {
+		t.trouble = trouble{}
+		t.want(now)
 		s.review(now, t.slot)
 	}
 }

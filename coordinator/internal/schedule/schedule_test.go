@@ -192,7 +192,7 @@ func TestATransactionThatOutlivesItsFenceBecomesAHalt(t *testing.T) {
 	w.tasks[w.ids[0]].blocked = true
 	w.produce(w.ids[0], 1)
 	for _, step := range []status.Phase{status.Retrying, status.Halted} {
-		w.run(44 * time.Second)
+		w.run(30 * time.Second)
 		if got := w.schedulers[0].Status()[0]; got.Phase != step {
 			t.Errorf("the task is %s, want %s: %s", got.Phase, step, got.Cause)
 		}

@@ -42,8 +42,10 @@ type trouble struct {
 	// deaths counts those that ended as a fatal record would end them, and died is how the last one did.
 	deaths int
 	died   string
-	// blockedAt is when the first of an unbroken run of them was blocked.
-	blockedAt time.Time
+	// unexplained counts the deaths since the last report.
+	unexplained int
+	// blockedUntil is when an unbroken run of blocked leases becomes a halt.
+	blockedUntil time.Time
 	// suspected means that the task has been isolated, and may kill a sandbox again.
 	suspected bool
 }
@@ -64,7 +66,16 @@ func (t *task) readyAt() time.Time {
 // need the slowest treatment. Each step is within lease.MaxSteps of the one before.
 var steps = []int{0, 0, 1024, 32, 1}
 
-const deathsToIsolate = 2
+const (
+	deathsToIsolate = 2
+	// deathsToHalt is well over the seven that it takes to find a fatal record.
+	deathsToHalt = 12
+	// blockedPatience is longer than any transaction lives.
+	blockedPatience = 35 * time.Second
+)
+
+// blocked reports whether the task waits for a transaction that may yet end.
+func (t *task) blocked() bool { return !t.blockedUntil.IsZero() && !t.halted }
 
 func (t *task) step() int { return steps[min(t.deaths, len(steps)-1)] }
 
@@ -88,6 +99,9 @@ func (t *task) fail(now time.Time, jitter float64, cause string, halted bool) {
 		pause = doubled(firstBackoff, t.failures-2, maxBackoff)
 	}
 	t.retryAt = now.Add(time.Duration(float64(pause) * jitter))
+	if t.blocked() {
+		t.retryAt = earliest(t.retryAt, t.blockedUntil)
+	}
 }
 
 func doubled(first time.Duration, times int, most time.Duration) time.Duration {

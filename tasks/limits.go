@@ -1,0 +1,38 @@
+package tasks
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/wadi-streams/wadi/internal/fault"
+)
+
+// A settingHalt says that a topic's setting stands in the way of some work, and how to change it. It quotes no record.
+type settingHalt struct{ error }
+
+func (h settingHalt) Unwrap() error { return h.error }
+
+func haltForSetting(format string, args ...any) error {
+	return settingHalt{fault.Haltf(format, args...)}
+}
+
+func alterTopic(topic, setting string, value int64) string {
+	return fmt.Sprintf("run `kafka-configs.sh --bootstrap-server BROKER --alter --topic %s --add-config %s=%d`", topic, setting, value)
+}
+
+// liftTimeLimit is the remedy for timestamps too far "before" or "after" the broker's clock.
+func liftTimeLimit(topic, side string) string {
+	return alterTopic(topic, "message.timestamp."+side+".max.ms", math.MaxInt64) + " (or the same for message.timestamp.difference.max.ms, if the topic has that)"
+}
+
+// raiseSizeLimit leaves room for the record to grow a little, as a dead letter's stack trace can.
+func raiseSizeLimit(topic string, size int) string {
+	return alterTopic(topic, "max.message.bytes", int64(size+maxMessageBytes+maxStackBytes))
+}
+
+// ReadLimitsSince reports whether the topics' limits have been read since a given time.
+func (s *Shared) ReadLimitsSince(since time.Time) bool { return s.configsAt.After(since) }
+
+// ForgetLimits makes the next lease read them again.
+func (s *Shared) ForgetLimits() { s.configsAt = time.Time{} }
