@@ -61,7 +61,7 @@ func (r *run) attemptWork(ctx context.Context, next Work) error {
 		r.entered = checkpoint.Attempt{Work: work}
 	}
 	if r.entered.Times >= fatalAttempts {
-		return r.blame(ctx, next)
+		return r.blame(next)
 	}
 	skip, err := p.skipCommand(r.turn.Interrupt, next)
 	if err != nil {
@@ -121,7 +121,7 @@ func (r *run) explainRefusal(err error, what, skip string) error {
 }
 
 // blame deals with work that has been fatal too often.
-func (r *run) blame(ctx context.Context, next Work) error {
+func (r *run) blame(next Work) error {
 	p, cause := r.processor, fmt.Errorf("it ended %d leases in a row (%s)", r.entered.Times, r.turn.Died)
 	r.entered = checkpoint.Attempt{}
 	if r.ranOutOfMemory() {
