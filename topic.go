@@ -71,17 +71,20 @@ func (t *Topic[K, V]) timeOf(r *Record[K, V]) time.Time {
 }
 
 // timeFinder lets a task order its inputs. A record that fails here will fail again in its handler.
-func (t *Topic[K, V]) timeFinder() func(context.Context, string, *record.Record) (int64, bool) {
+func (t *Topic[K, V]) timeFinder() func(context.Context, string, *record.Record) (int64, bool, error) {
 	if t.eventTime == nil {
 		return nil
 	}
-	return func(ctx context.Context, name string, raw *record.Record) (at int64, ok bool) {
+	return func(ctx context.Context, name string, raw *record.Record) (at int64, ok bool, outage error) {
 		defer func() { ok = recover() == nil && ok }()
 		var r Record[K, V]
-		if r.decode(ctx, t, name, raw) != nil {
-			return 0, false
+		switch err := r.decode(ctx, t, name, raw); {
+		case fault.Of(err) == fault.Outage:
+			return 0, false, err
+		case err != nil:
+			return 0, false, nil
 		}
-		return t.timeOf(&r).UnixMilli(), true
+		return t.timeOf(&r).UnixMilli(), true, nil
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
+	"github.com/wadi-streams/wadi/internal/status"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
@@ -90,6 +91,11 @@ func (t *term) adopt(now, began time.Time, app topology.Topology, settled manife
 			t.Log.Error("halted", "cause", halt)
 		}
 	}
+	for _, warning := range settled.Warnings {
+		if !slices.Contains(t.settled.Warnings, warning) {
+			t.Log.Warn("a topic's setting could not be mended", "cause", warning)
+		}
+	}
 	var runnable []topology.TaskID
 	ranIn := map[topology.TaskID]int64{}
 	for _, stage := range settled.Manifest.Stages {
@@ -112,6 +118,8 @@ func (t *term) adopt(now, began time.Time, app topology.Topology, settled manife
 	waiting := t.scheduler.Waiting()
 	for _, id := range runnable {
 		t.recall(now, app, id, settled.Offsets)
+		stage, _ := settled.Manifest.Stage(id.Stage)
+		t.scheduler.Skipping(now, id, status.PendingSkips(stage, id.Partition, settled.Offsets))
 	}
 	if t.scheduler.Waiting() != waiting {
 		t.leasesChanged.Raise()

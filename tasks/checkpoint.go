@@ -15,6 +15,7 @@ func (p *Processor) Resume(ctx context.Context, committed []checkpoint.Checkpoin
 	resumeClocks(&p.scope.Time, p.code, committed, progress)
 	p.merge = frontier.NewMerge(p.described, p.partition, progress)
 	p.inputs, p.tally, p.tidied, p.scope.Reached, p.scope.Followed = nil, Tally{}, false, p.merge.Reached, p.merge.Followed
+	p.skipJob = checkpoint.SkipJobOf(committed)
 	for i, merged := range p.merge.Inputs {
 		in := &input{Input: merged, index: i, code: &p.code.Inputs[i], feed: feeds[i], data: record.NewReader(nil, nil, merged.Offset), epoch: committed[i].LeaderEpoch}
 		p.inputs = append(p.inputs, in)
@@ -77,7 +78,7 @@ func (p *Processor) Checkpoints() []checkpoint.Checkpoint {
 	clocks, checkpoints := p.clocks(), make([]checkpoint.Checkpoint, len(p.inputs))
 	for i, progress := range p.Progress() {
 		checkpoints[i] = progress.Checkpoint(p.described)
-		checkpoints[i].Clocks, checkpoints[i].LeaderEpoch = clocks, p.inputs[i].leaderEpoch()
+		checkpoints[i].Clocks, checkpoints[i].LeaderEpoch, checkpoints[i].SkipJob = clocks, p.inputs[i].leaderEpoch(), p.skipJob
 	}
 	return checkpoints
 }

@@ -31,6 +31,10 @@ func (f feed) Take() (data record.Reader, ok bool, status kafka.Status) {
 	if errors.Is(status.Err, kafka.ErrOutOfRange) {
 		status.Err = f.explain(status.Err)
 	}
+	if truncated, found := errors.AsType[*kafka.Truncated](status.Err); found {
+		status.Err = fault.Haltf("the log of %v was truncated to offset %d, as by an unclean leader election, after the task had read up to %d: run `wadi accept-loss --topic %s` to keep the state and read what has been written since",
+			f.partition, truncated.At, f.processor.inputs[f.index].Offset, f.partition.Topic)
+	}
 	return data, ok, status
 }
 

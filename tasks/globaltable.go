@@ -52,7 +52,7 @@ func (g *globalTable) apply(ctx context.Context, partition int32, rec *record.Re
 		if isZero {
 			row.Key = rec.Key // For conflates.
 		}
-		if blameless(err) || ctx.Err() != nil {
+		if blameless(err) || (err != nil && ctx.Err() != nil) {
 			return fault.Mark(fault.Outage, err)
 		}
 		if err != nil {

@@ -61,7 +61,7 @@ func (s *Shared) countedSince(ctx context.Context, m manifest.Manifest, since ti
 // describe describes the app's topics. The caller holds s.describing.
 func (s *Shared) describe(ctx context.Context, m manifest.Manifest) (kafka.Topics, error) {
 	askedAt := time.Now()
-	topics, err := s.Kafka.Topics(ctx, m.Topics(s.Program.Topology)...)
+	topics, err := s.Manifest.Describe(ctx, m, m.Topics(s.Program.Topology)...)
 	if err == nil {
 		s.recent, s.countedAt = topics, askedAt
 	}

@@ -86,31 +86,33 @@ func (p *Processor) fill(ctx context.Context, in *input) (fetched bool, err erro
 	}
 	in.held, in.Offset, in.Head, in.Stamp = true, in.head.Offset, in.Time, frontier.Unset
 	if p.timesHeads {
-		p.timeHead(ctx, in)
+		err = p.timeHead(ctx, in)
 	}
-	return fetched, nil
+	return fetched, err
 }
 
 // timeHead finds the time by which an input's next record is ordered among the others.
 // One that has none, or one that will be refused for it, goes with the record before.
-func (p *Processor) timeHead(ctx context.Context, in *input) {
+func (p *Processor) timeHead(ctx context.Context, in *input) (err error) {
 	at, found := in.head.Time, true
 	switch {
 	case in.code.Time == nil:
 	case in.head.Value == nil:
-		in.Head = max(in.Time, p.tombstoneOrder(ctx, in))
-		return
+		at, err = p.tombstoneOrder(ctx, in)
+		in.Head = max(in.Time, at)
+		return err
 	default:
-		at, found = in.code.Time(ctx, in.Topic, &in.head)
+		at, found, err = in.code.Time(ctx, in.Topic, &in.head)
 	}
 	if found && p.scope.Plausible(at) {
 		in.Head, in.Stamp = at, at
 	}
+	return err
 }
 
 // tombstoneOrder returns when a delete is taken to have happened, in a topic
 // whose times are in its values: when it was produced, but no later than the next value.
-func (p *Processor) tombstoneOrder(ctx context.Context, in *input) int64 {
+func (p *Processor) tombstoneOrder(ctx context.Context, in *input) (_ int64, err error) {
 	if in.valued.offset <= in.head.Offset {
 		rest, next := in.data.Fork(), record.Record{}
 		for rest.Next(&next) && next.Value == nil {
@@ -118,12 +120,12 @@ func (p *Processor) tombstoneOrder(ctx context.Context, in *input) int64 {
 		}
 		in.valued.offset, in.valued.time = rest.Position(), frontier.Unset
 		if next.Value != nil {
-			in.valued.time, _ = in.code.Time(ctx, in.Topic, &next)
+			in.valued.time, _, err = in.code.Time(ctx, in.Topic, &next)
 		} else if in.status.Reached(rest.Position()) {
 			in.valued.time = frontier.Never
 		}
 	}
-	return min(in.head.Time, in.valued.time)
+	return min(in.head.Time, in.valued.time), err
 }
 
 // Work is a job that is due, or else an input's next record.

@@ -14,6 +14,7 @@ import (
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/program"
+	"github.com/wadi-streams/wadi/internal/topology"
 	"github.com/wadi-streams/wadi/state"
 )
 
@@ -63,6 +64,10 @@ func (s *Shared) Inspect(ctx context.Context) (f Footing, err error) {
 	app := s.Program.Topology
 	s.describing.Lock()
 	f.Topics, err = s.describe(ctx, f.Manifest)
+	if err == nil && slices.ContainsFunc(app.Stages, topology.Stage.Linked) {
+		// No checkpoint proves the ends that a survey reads. Brokers take turns, so this one overrules a deposed leader.
+		f.Topics, err = s.describe(ctx, f.Manifest)
+	}
 	s.describing.Unlock()
 	if err != nil {
 		return f, err

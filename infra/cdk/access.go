@@ -48,6 +48,8 @@ func functionAccess(t topology.Topology, formerStores []string) []access {
 	return []access{
 		topics(slices.Concat(t.Inputs(), t.Globals(), state, []string{topology.ManifestTopic(t.App)}), "ReadData"),
 		topics(slices.Concat(t.Outputs(), state, t.ClocksTopics()), "WriteData", "DescribeTopicDynamicConfiguration"),
+		// Kafka has no narrower permission for asking whose transaction is open there.
+		topics(slices.Concat(t.Outputs(), t.ClocksTopics()), "ReadData"),
 		// Replay must know how long their deletes are kept.
 		topics(t.Globals(), "DescribeTopicDynamicConfiguration"),
 		group(t.App),
@@ -61,7 +63,7 @@ func coordinatorAccess(t topology.Topology, formerStores []string) []access {
 		// It watches inputs with fetches, and commits their first offsets.
 		topics(t.Inputs(), "ReadData"),
 		topics(slices.Concat(t.Outputs(), t.Globals())),
-		topics(slices.Concat(changelogs(t, formerStores), repartitions, t.ClocksTopics(), []string{manifest, status}), "CreateTopic", "DescribeTopicDynamicConfiguration"),
+		topics(slices.Concat(changelogs(t, formerStores), repartitions, t.ClocksTopics(), []string{manifest, status}), "CreateTopic", "DescribeTopicDynamicConfiguration", "AlterTopicDynamicConfiguration"),
 		// Event time must survive these.
 		topics(slices.DeleteFunc(t.TimedTopics(), t.IsRepartition), "DescribeTopicDynamicConfiguration"),
 		// Kafka has no narrower permission for trimming records that have been read.

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -73,24 +74,24 @@ func (p *Producer) note(answered bool, err error) (unsettled bool) {
 
 // coordinator keeps to one broker until that fails, whatever the client's other producers find.
 func (p *Producer) coordinator(ctx context.Context, of role) (broker, error) {
-	if found, known := p.coordinators[of]; known {
-		return found, nil
+	if kept, known := p.coordinators[of]; known {
+		return kept, nil
 	}
-	found, err := p.lane.coordinator(ctx, of)
+	next, err := p.lane.coordinator(ctx, of)
 	if err == nil {
-		p.coordinators[of] = found
+		p.coordinators[of] = next
 	}
-	return found, err
+	return next, err
 }
 
 // coordinator returns the broker that was last found to have a role.
 func (l *lane) coordinator(ctx context.Context, of role) (broker, error) {
 	c := l.client
 	c.mu.Lock()
-	id, known := c.coordinators[of]
+	last, known := c.coordinators[of]
 	c.mu.Unlock()
 	if known {
-		return broker{l, id}, nil
+		return broker{l, last.id}, nil
 	}
 	request := &kmsg.FindCoordinatorRequest{CoordinatorType: of.kind, CoordinatorKey: of.key}
 	response, err := request.RequestWith(ctx, l)
@@ -102,8 +103,23 @@ func (l *lane) coordinator(ctx context.Context, of role) (broker, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.coordinators[of] = response.NodeID
+	c.coordinators[of] = found{response.NodeID, time.Now().Round(0)}
 	return broker{l, response.NodeID}, nil
+}
+
+// found is a broker that had a role at some time.
+type found struct {
+	id int32
+	at time.Time
+}
+
+// expire forgets a coordinator that was found a while ago. A deposed one may go on answering reads, with old offsets.
+func (c *Client) expire(coordinator role) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.coordinators[coordinator].at) > patience {
+		delete(c.coordinators, coordinator)
+	}
 }
 
 func (c *Client) forget(coordinator role) {

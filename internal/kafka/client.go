@@ -45,7 +45,7 @@ type Client struct {
 	mu           sync.Mutex
 	topics       Topics
 	byID         map[TopicID]Topic
-	coordinators map[role]int32
+	coordinators map[role]found
 	// plain holds the clients of [Client.NewPlain], and seed is the address that they start from.
 	plain []*kgo.Client
 	seed  string
@@ -60,7 +60,7 @@ func NewClient(options []kgo.Opt) (*Client, error) {
 	defer parsed.Close()
 	c := &Client{
 		options: slices.Clip(options), dial: parsed.OptValue(kgo.Dialer).(Dial), brokers: newDirectory(parsed.OptValue(kgo.SeedBrokers).([]string)),
-		topics: Topics{}, byID: map[TopicID]Topic{}, coordinators: map[role]int32{},
+		topics: Topics{}, byID: map[TopicID]Topic{}, coordinators: map[role]found{},
 	}
 	c.life, c.end = context.WithCancel(context.Background())
 	for i := range c.lanes {

@@ -133,13 +133,20 @@ type commit struct {
 	trustedUntil time.Time
 }
 
-const (
-	// Kafka takes several seconds to give up on a dead broker, and a partition that has two in sync needs to lose both.
-	// A transaction that begins this soon after its predecessor's records were taken need not look for its markers.
-	leaderlessAfter = time.Second
-	// markerPatience is how long markers are awaited before they are sent again. That does no harm.
-	markerPatience = 200 * time.Millisecond
-)
+// markerPatience is how long markers are awaited before they are sent again. That does no harm.
+const markerPatience = 200 * time.Millisecond
+
+// leaderlessAfter returns how soon a partition that takes these writes could be without a leader, while the transaction's
+// coordinator goes on. Kafka needs seconds to give up on a dead broker, but one that shuts down says so at once.
+func (p *Producer) leaderlessAfter(writes []Write) time.Duration {
+	c, coordinator := p.client, p.coordinators[p.ownCoordinator()].id
+	for _, write := range writes {
+		if leader, _ := c.leader(write.Partition); leader != coordinator && c.inSync(write.Topic) < 2 {
+			return 0
+		}
+	}
+	return time.Second
+}
 
 // Confirm returns once the producer's last commit has its markers, which it sends again if need be.
 func (p *Producer) Confirm(ctx context.Context) error {

@@ -71,13 +71,15 @@ type reading struct {
 
 // prove reads the offsets again from the broker that has just taken the producer's own, which only the true coordinator can.
 func (p *Producer) prove(ctx context.Context, group string) error {
+	coordinator := role{groupCoordinator, group}
+	trusted := p.coordinators[coordinator]
 	for _, read := range p.unproven {
 		offsets, err := p.offsets(ctx, group, read.partitions, noWait)
 		if err != nil {
 			return err
 		}
-		if !maps.Equal(offsets, read.offsets) {
-			return fault.Mark(fault.Outage, errors.New("they are not what was read before, so that broker was behind"))
+		if !maps.Equal(offsets, read.offsets) || p.coordinators[coordinator] != trusted {
+			return fault.Mark(fault.Outage, errors.New("the group's coordinator has moved, and the one that was read may have been behind"))
 		}
 	}
 	p.unproven = nil

@@ -123,7 +123,7 @@ func (p *Producer) commit(ctx context.Context, t Transaction) error {
 		return fmt.Errorf("begin a transaction: %w", err)
 	}
 	p.last = nil
-	trustedUntil := time.Now().Round(0).Add(leaderlessAfter)
+	trustedUntil := time.Now().Round(0).Add(p.leaderlessAfter(t.Writes))
 	spans, err := p.produce(ctx, t.Writes)
 	if err == nil && t.Landed != nil {
 		t.Offsets, err = t.Landed(ctx, spans)

@@ -155,7 +155,8 @@ func (c *Client) byLeader(request *kmsg.ListOffsetsRequest) map[int32]*kmsg.List
 	parts := map[int32]*kmsg.ListOffsetsRequest{}
 	for _, topic := range request.Topics {
 		for _, partition := range topic.Partitions {
-			leader, _ := c.leader(Partition{topic.Topic, partition.Partition})
+			leader, epoch := c.leader(Partition{topic.Topic, partition.Partition})
+			partition.CurrentLeaderEpoch = epoch // A leader that has yet to hear of it is behind.
 			if parts[leader] == nil {
 				parts[leader] = &kmsg.ListOffsetsRequest{ReplicaID: request.ReplicaID, IsolationLevel: request.IsolationLevel}
 			}
@@ -194,6 +195,7 @@ func (c *Client) leaderless(request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsR
 
 func (l *lane) askGroup(ctx context.Context, request *kmsg.OffsetFetchRequest) (kmsg.Response, error) {
 	group := role{groupCoordinator, request.Group}
+	l.client.expire(group)
 	coordinator, err := l.coordinator(ctx, group)
 	if err != nil {
 		return nil, err

@@ -148,3 +148,10 @@ func (c *Client) PartitionsOf(ctx context.Context, names ...string) (Topics, []P
 	}
 	return topics, partitions, err
 }
+
+// inSync returns the [Topic.InSync] that a topic last had.
+func (c *Client) inSync(topic string) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.topics[topic].InSync
+}

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -134,4 +135,27 @@ func judgeBatches(data []byte, epoch int32, next int64) (last int32, err error) 
 		}
 	}
 	return last, nil
+}
+
+// Cut returns where a partition's log parts from what was read up to a committed offset, or that offset if it does not.
+func (f *Fetcher) Cut(ctx context.Context, topic Topic, partition int32, read Offset) (int64, error) {
+	answers := make(chan error, 1)
+	defer f.OpenAfter(topic, partition, read.At, read.LeaderEpoch, 1, func(status Status) {
+		select {
+		case answers <- status.Err:
+		default:
+		}
+	}).Close()
+	select {
+	case <-ctx.Done():
+		return 0, context.Cause(ctx)
+	case err := <-answers:
+		if truncated, found := errors.AsType[*Truncated](err); found {
+			return truncated.At, nil
+		}
+		if errors.Is(err, ErrOutOfRange) {
+			err = nil
+		}
+		return read.At, err
+	}
 }

@@ -55,7 +55,7 @@ func (t *Topic) Read(ctx context.Context) (Manifest, error) {
 
 func (t *Topic) read(ctx context.Context) (Manifest, error) {
 	partition := t.partition()
-	topics, err := t.client.Topics(ctx, partition.Topic)
+	topics, err := t.client.ConfirmedTopics(ctx, kafka.Exists, partition.Topic)
 	topic, exists := topics[partition.Topic]
 	if !exists {
 		return Manifest{}, err

@@ -53,8 +53,9 @@ type Input struct {
 	Topic *Topic
 	// Handle calls Begin before it touches any state.
 	Handle func(*Call, *record.Record) error
-	// Time, if set, finds a record's event time, which Handle will put in place of its timestamp.
-	Time func(ctx context.Context, topic string, rec *record.Record) (time int64, ok bool)
+	// Time, if set, finds a record's event time, which Handle will put in place of its timestamp. A record
+	// that cannot be read has none, unless that is due to an outage.
+	Time func(ctx context.Context, topic string, rec *record.Record) (time int64, ok bool, outage error)
 	// Readable reports whether Handle would get as far as the handler, but for an outage.
 	Readable func(ctx context.Context, topic string, rec *record.Record) bool
 	// Keys is set if the stage must see that equal keys meet.

@@ -31,7 +31,7 @@ func (a AcceptLoss) needs(m manifest.Manifest) needs {
 		return n
 	}
 	_, stage, _ := m.Input(a.Topic)
-	return needs{inputs: []string{a.Topic}, time: a.From, clocksOf: stage}
+	return needs{inputs: []string{a.Topic}, time: a.From, clocksOf: stage, cuts: true}
 }
 
 func (a AcceptLoss) plan(f facts) (Plan, error) {
@@ -51,11 +51,15 @@ func (a AcceptLoss) plan(f facts) (Plan, error) {
 	p := newPlan(f)
 	for _, partition := range kafka.Partitions(a.Topic, position.Partitions) {
 		at, committed := f.offsets[partition]
+		cut, truncated := f.cuts[partition]
 		switch start, end := f.starts[partition], f.ends[partition]; {
 		case !committed:
 			p.step("set the missing offset of %v to %d, of %d to %d", partition, f.targets[partition], start, end)
 			p.Notes = []string{"Records after a restored offset that were processed before are processed again, on top of the state that they left."}
 			p.move(partition, f.targets[partition], f.clocksOf(partition.Index))
+		case truncated && at.At >= start:
+			p.step("move the offset of %v back from %d to %d, where the log was truncated", partition, at.At, max(cut, start))
+			p.move(partition, max(cut, start), checkpoint.Decode(at))
 		case at.At < start:
 			p.step("give up %d deleted offsets of %v (%d to %d)", start-at.At, partition, at.At, start-1)
 			p.move(partition, start, checkpoint.Decode(at))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -205,9 +204,6 @@ func (r *Repairer) read(ctx context.Context) (manifest.Manifest, error) {
 
 func (r *Repairer) plan(ctx context.Context, remedy Remedy, m manifest.Manifest, offsets readOffsets) (Plan, error) {
 	f, err := r.survey(ctx, m, remedy.needs(m), offsets)
-	if err == nil {
-		err = r.confirm(ctx, f, remedy.needs(m))
-	}
 	if err != nil {
 		return Plan{}, err
 	}
@@ -226,16 +222,4 @@ func (r *Repairer) plan(ctx context.Context, remedy Remedy, m manifest.Manifest,
 	}
 	plan.step("delete the snapshots under %s/ (%d objects)", plan.snapshots, count)
 	return plan, nil
-}
-
-// confirm fails if the facts have a topic as gone, re-created or smaller on the word of one broker that is behind.
-func (r *Repairer) confirm(ctx context.Context, f facts, n needs) error {
-	inputs := slices.DeleteFunc(n.inputs, func(topic string) bool { _, known := f.manifest.Position(topic); return !known })
-	topics, err := r.manifest.Describe(ctx, f.manifest, append(inputs, n.changelogs...)...)
-	for name, topic := range topics {
-		if told := f.topics[name]; told.ID != topic.ID || len(told.Leaders) < len(topic.Leaders) {
-			return fmt.Errorf("topic %q has just changed, or %w: run this again", name, manifest.ErrBehind)
-		}
-	}
-	return err
 }

@@ -17,7 +17,7 @@ type readOffsets func(context.Context, string, []kafka.Partition) (kafka.Offsets
 func (r *Repairer) survey(ctx context.Context, m manifest.Manifest, n needs, read readOffsets) (f facts, err error) {
 	f = facts{app: r.app, manifest: m}
 	inputs := slices.DeleteFunc(n.inputs, func(topic string) bool { _, known := m.Position(topic); return !known })
-	if f.topics, err = r.client.Topics(ctx, slices.Concat(inputs, n.changelogs)...); err != nil {
+	if f.topics, err = r.manifest.Describe(ctx, m, slices.Concat(inputs, n.changelogs)...); err != nil {
 		return f, err
 	}
 	var partitions []kafka.Partition
@@ -37,6 +37,11 @@ func (r *Repairer) survey(ctx context.Context, m manifest.Manifest, n needs, rea
 	if f.ends, err = r.client.Ends(ctx, partitions...); err != nil {
 		return f, err
 	}
+	if n.cuts {
+		if f.cuts, err = r.findCuts(ctx, f); err != nil {
+			return f, err
+		}
+	}
 	if n.clocksOf.Closes {
 		if f.clocks, err = r.copiedClocks(ctx, n.clocksOf); err != nil {
 			return f, err
@@ -50,6 +55,24 @@ func (r *Repairer) survey(ctx context.Context, m manifest.Manifest, n needs, rea
 		f.next, err = r.nextRecord(ctx, f, partitions[0])
 	}
 	return f, err
+}
+
+func (r *Repairer) findCuts(ctx context.Context, f facts) (map[kafka.Partition]int64, error) {
+	cuts := map[kafka.Partition]int64{}
+	for p, offset := range f.offsets {
+		position, _ := f.manifest.Position(p.Topic)
+		if offset.LeaderEpoch < 0 || position.ID != f.topics[p.Topic].ID {
+			continue
+		}
+		cut, err := r.fetcher.Cut(ctx, f.topics[p.Topic], p.Index, offset)
+		if err != nil {
+			return nil, err
+		}
+		if cut < offset.At {
+			cuts[p] = cut
+		}
+	}
+	return cuts, nil
 }
 
 var errFound = errors.New("found")

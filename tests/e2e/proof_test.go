@@ -214,3 +214,35 @@ func TestAnOpenTransactionOfAnotherInAChangelogIsNamed(t *testing.T) {
 	w.resumed()
 	w.expect(runOf(3, 3))
 }
+
+func TestAnInputThatWasTruncatedAndHasGrownAgainHalts(t *testing.T) {
+	w := newWorld(t)
+	cluster := w.threeFakeBrokers()
+	w.start(w.app(w.count), local.Brokers(cluster.ListenAddrs()...), local.Partitions(1))
+	w.countTo(1, 100)
+	resume := w.pause()
+
+	// A new leader says that the old one's records end at 60. So the 40 after those stand for ones that it has taken since.
+	check(t, cluster.MoveTopicPartition(w.in.Name(), 0, (cluster.LeaderFor(w.in.Name(), 0)+1)%3))
+	var accepted atomic.Bool
+	cluster.ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.KeepControl()
+		asked := request.(*kmsg.OffsetForLeaderEpochRequest).Topics[0]
+		response := request.ResponseKind().(*kmsg.OffsetForLeaderEpochResponse)
+		response.Topics = []kmsg.OffsetForLeaderEpochResponseTopic{{Topic: asked.Topic, Partitions: []kmsg.OffsetForLeaderEpochResponseTopicPartition{
+			{LeaderEpoch: asked.Partitions[0].LeaderEpoch, EndOffset: 60},
+		}}}
+		return response, nil, asked.Topic == w.in.Name() && !accepted.Load()
+	})
+	w.send(as(50)...)
+	resume()
+	accept := w.remedyIn(w.haltedBy("truncated to offset 60"), "wadi accept-loss")
+	equal(t, w.committed(), 100)
+
+	resume = w.pause()
+	contains(t, w.run(accept), "back from 100 to 60")
+	accepted.Store(true)
+	resume()
+	w.resumed()
+	w.expect(runOf(101, 190))
+}

@@ -210,7 +210,11 @@ func (c *mskConn) noteNeeds(request kmsg.Request) {
 			need("DescribeTopicDynamicConfiguration", strings.ToLower(resource.ResourceType.String()), resource.ResourceName)
 		}
 	case *kmsg.FindCoordinatorRequest:
-		for _, key := range r.CoordinatorKeys {
+		keys := r.CoordinatorKeys
+		if r.Version < 4 {
+			keys = []string{r.CoordinatorKey}
+		}
+		for _, key := range keys {
 			if r.CoordinatorType == 0 {
 				need("DescribeGroup", "group", key)
 			} else {
@@ -218,11 +222,29 @@ func (c *mskConn) noteNeeds(request kmsg.Request) {
 			}
 		}
 	case *kmsg.OffsetFetchRequest:
+		if r.Version < 8 {
+			need("DescribeGroup", "group", r.Group)
+		}
+		for _, t := range r.Topics {
+			need("DescribeTopic", "topic", t.Topic)
+		}
 		for _, group := range r.Groups {
 			need("DescribeGroup", "group", group.Group)
 			for _, t := range group.Topics {
 				topic("DescribeTopic", t.Topic, t.TopicID)
 			}
+		}
+	case *kmsg.DescribeTransactionsRequest:
+		for _, id := range r.TransactionalIDs {
+			need("DescribeTransactionalId", "transactional-id", id)
+		}
+	case *kmsg.DescribeProducersRequest:
+		for _, t := range r.Topics {
+			need("ReadData", "topic", t.Topic)
+		}
+	case *kmsg.IncrementalAlterConfigsRequest:
+		for _, resource := range r.Resources {
+			need("AlterTopicDynamicConfiguration", "topic", resource.ResourceName)
 		}
 	case *kmsg.JoinGroupRequest:
 		member(r.Group)
