@@ -75,6 +75,14 @@ func (s *stack) granted() (granted []permission) {
 // comes with another permission: MSK and the CDK each grant Describe together with the rest.
 var notForThePrograms = regexp.MustCompile(`^(logs:|ec2:|[a-z-]+:Describe)`)
 
+// onlyInTrouble reports whether a healthy run has no use for a permission. It mends
+// no setting, and need not ask whose transaction is open in a topic that it writes.
+func onlyInTrouble(p permission, granted []permission) bool {
+	write := p
+	write.action = "kafka-cluster:WriteData"
+	return p.action == "kafka-cluster:AlterTopicDynamicConfiguration" || (p.action == "kafka-cluster:ReadData" && slices.Contains(granted, write))
+}
+
 // checkPolicies compares the template's policies with what was used, both ways.
 func (s *stack) checkPolicies(used []permission) {
 	granted := s.granted()
@@ -84,7 +92,7 @@ func (s *stack) checkPolicies(used []permission) {
 		}
 	}
 	for _, p := range granted {
-		if !slices.ContainsFunc(used, p.covers) && !notForThePrograms.MatchString(p.action) {
+		if !slices.ContainsFunc(used, p.covers) && !notForThePrograms.MatchString(p.action) && !onlyInTrouble(p, granted) {
 			s.t.Errorf("allowed, but never used: %v", p)
 		}
 	}
