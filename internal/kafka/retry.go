@@ -39,7 +39,7 @@ func retry[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
 }
 
 func passing(err error) bool {
-	if fault.Of(err) != fault.None || errors.Is(err, kgo.ErrClientClosed) || refusal(err) != "" {
+	if fault.Of(err) != fault.None || errors.Is(err, kgo.ErrClientClosed) || refusal(err) != "" || unsupported(err) {
 		return false
 	}
 	code, answered := errors.AsType[*kerr.Error](err)

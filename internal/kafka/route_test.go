@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/wadi-streams/wadi/internal/record"
@@ -245,5 +246,19 @@ func TestAFenceThatKeepsWaitingNamesThePartition(t *testing.T) {
 	_, err = client.Fence(r.ctx, "id")
 	if err == nil || !strings.Contains(err.Error(), "waiting for t/1") || !strings.Contains(err.Error(), "min.insync.replicas") {
 		t.Error(err)
+	}
+}
+
+func TestARequestThatTheBrokerLacksIsNotTriedAgain(t *testing.T) {
+	r := newRig(t, 1, 1, kfake.MaxVersions(kversion.V2_8_0()))
+	client := r.client()
+	leader := client.main().Broker(int(r.topic(client).Leaders[0]))
+	tries := 0
+	_, err := retry(r.ctx, func() (kmsg.Response, error) {
+		tries++
+		return leader.Request(r.ctx, kmsg.NewPtrDescribeTransactionsRequest())
+	})
+	if !unsupported(err) || tries != 1 {
+		t.Errorf("%d tries: %v", tries, err)
 	}
 }

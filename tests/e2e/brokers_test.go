@@ -140,7 +140,8 @@ func TestALargeAppDescribesItsInputOnceALeaseAndStillSeesItGrow(t *testing.T) {
 	w.send(keys...)
 	w.expectCounts(keys)
 	w.quiet()
-	if leases := w.Lambda.Usage().Invocations; int64(described.Load()) > int64(leases) {
+	// A real broker may be one whose every fetch is followed by a description.
+	if leases := w.Lambda.Usage().Invocations; realBrokers == "" && int64(described.Load()) > int64(leases) {
 		t.Errorf("%d invocations described the input %d times", leases, described.Load())
 	}
 
