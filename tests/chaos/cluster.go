@@ -19,6 +19,8 @@ import (
 const (
 	// overrun is how many times its records a run on a cluster may need, should the brokers be slow to recover.
 	overrun = 20
+	// maxBehind is how far behind its input the app may be when a broker fault starts.
+	maxBehind = 2 * time.Second
 	// aftermath is how long the app's faults go on once they are paused: a late copy of a lease may be that far behind.
 	aftermath = 2 * time.Second
 )
@@ -70,8 +72,9 @@ func (r *run) clusterStorm(ctx context.Context) error {
 	var over atomic.Bool
 	group, stormCtx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
+		perSecond := max(1, int(float64(r.Records)/r.Time.Seconds()))
 		for err == nil && !over.Load() {
-			err = r.send(stormCtx, r.perSecond(), time.Second)
+			err = r.send(stormCtx, perSecond, time.Second)
 		}
 		return err
 	})
@@ -93,8 +96,6 @@ func (r *run) clusterStorm(ctx context.Context) error {
 	}
 	return r.timeColdStarts(ctx, r.kafka.cluster.Brokers[dice.IntN(len(r.kafka.cluster.Brokers))])
 }
-
-func (r *run) perSecond() int { return max(1, int(float64(r.Records)/r.Time.Seconds())) }
 
 // dealBrokerFaults deals whole rounds, one fault at a time, until the run's time is up. Every other
 // fault comes amid those of the app. The rest come alone, so that the pause that follows is theirs.
@@ -168,13 +169,21 @@ func (r *run) leaderOf(ctx context.Context, topic string, partition int32) (lead
 	return leader, err
 }
 
-// awaitKeepingUp returns when the app is within half a second of its input, so that the next fault meets live work.
+// awaitKeepingUp returns when every task has promptly committed new input, so that the next fault meets
+// live work. A low lag would not show that, since a fault may have held up the input too.
 func (r *run) awaitKeepingUp(ctx context.Context) error {
 	return await(ctx, func() error {
-		lag, err := r.site.Lag(ctx, r.app.Consumed)
-		if err == nil && lag > int64(r.perSecond()/2) {
-			err = fmt.Errorf("the app has stalled or cannot keep up, with a lag of %d", lag)
+		ends, err := r.site.Ends(ctx, r.app.Consumed)
+		if err != nil {
+			return err
 		}
-		return err
+		began := time.Now()
+		if err := await(ctx, func() error { return r.site.Passed(ctx, ends) }); err != nil {
+			return err
+		}
+		if behind := time.Since(began); behind > maxBehind {
+			return fmt.Errorf("the app cannot keep up, and is %v behind its input: lower RECORDS", tenths(behind))
+		}
+		return nil
 	})
 }

@@ -46,7 +46,7 @@ type Input struct {
 // An App is what there is to know about one of the programs under test.
 type App struct {
 	Name string
-	// Topics are all its inputs and outputs, and Consumed those that it reads.
+	// Topics are all its inputs and outputs, and Consumed all that it reads, its own repartition topics too.
 	Topics, Consumed []string
 	// Steady are outputs that it does not read, and that get records in nearly every commit.
 	Steady []string

@@ -28,9 +28,14 @@ func (l log) records() (all []Record) {
 	return all
 }
 
-func ends(ctx context.Context, admin *kadm.Client, topic string) (map[int32]kadm.ListedOffset, error) {
-	listed, err := admin.ListEndOffsets(ctx, topic)
-	return listed[topic], errors.Join(err, listed.Error())
+// Ends returns the high watermarks of the named topics.
+func (s Site) Ends(ctx context.Context, names []string) (kadm.ListedOffsets, error) {
+	var topics []string
+	for _, name := range names {
+		topics = append(topics, s.Topic(name))
+	}
+	ends, err := s.Admin.ListEndOffsets(ctx, topics...)
+	return ends, errors.Join(err, ends.Error())
 }
 
 // Lag returns how many offsets the app has yet to commit in the named topics.
@@ -39,18 +44,26 @@ func (s Site) Lag(ctx context.Context, names []string) (lag int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	for _, name := range names {
-		topic := s.Topic(name)
-		partitions, err := ends(ctx, s.Admin, topic)
-		if err != nil {
-			return 0, err
-		}
-		for partition, end := range partitions {
-			at, _ := committed.Lookup(topic, partition)
-			lag += max(0, end.Offset-at.At)
-		}
+	ends, err := s.Ends(ctx, names)
+	ends.Each(func(end kadm.ListedOffset) {
+		at, _ := committed.Lookup(end.Topic, end.Partition)
+		lag += max(0, end.Offset-at.At)
+	})
+	return lag, err
+}
+
+// Passed fails unless the app has committed input from beyond each of the ends.
+func (s Site) Passed(ctx context.Context, ends kadm.ListedOffsets) error {
+	committed, err := s.Admin.FetchOffsets(ctx, s.App)
+	if err != nil {
+		return err
 	}
-	return lag, nil
+	ends.Each(func(end kadm.ListedOffset) {
+		if at, _ := committed.Lookup(end.Topic, end.Partition); at.At <= end.Offset {
+			err = errors.Join(err, fmt.Errorf("the app is stalled at %d in %s/%d, which had reached %d", at.At, end.Topic, end.Partition, end.Offset))
+		}
+	})
+	return err
 }
 
 // Bystander is the key of a header that marks records which the test itself has put in the app's outputs.

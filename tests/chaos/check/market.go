@@ -12,8 +12,9 @@ import (
 
 // Market is the app that re-keys its input into a window, a join and a timer.
 var Market = App{
-	Name: "market", Topics: []string{"trades", "volumes", "priced", "overdue"}, Consumed: []string{"trades"},
-	Steady: []string{"priced"}, Inputs: marketInputs, Verify: verifyMarket,
+	Name: "market", Topics: []string{"trades", "volumes", "priced", "overdue"},
+	Consumed: []string{"trades", "counted-repartition", "orders-repartition", "prices-repartition", "owed-repartition"},
+	Steady:   []string{"priced"}, Inputs: marketInputs, Verify: verifyMarket,
 }
 
 // The kinds of trade.
