@@ -3,14 +3,13 @@ package tasks
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/manifest"
@@ -50,9 +49,6 @@ func (r *run) saveHydration(ctx context.Context) error {
 	return r.state.Snapshot()
 }
 
-// errUnsettled means that offsets or a changelog were still held by a transaction after the fence.
-var errUnsettled = errors.New("a transaction has not ended")
-
 // catchUp hydrates before the fence, so that an earlier holder can work until this one is ready.
 func (r *run) catchUp(ctx context.Context) error {
 	if len(r.state.Stores) == 0 {
@@ -60,7 +56,7 @@ func (r *run) catchUp(ctx context.Context) error {
 	}
 	for range 3 {
 		began := time.Now()
-		if err := r.hydrate(ctx, r.shared.Kafka.StableEnds, false); err != nil || time.Since(began) < closeEnough {
+		if err := r.hydrate(ctx, r.shared.Kafka.StableEnds, state.Target{}); err != nil || time.Since(began) < closeEnough {
 			return err
 		}
 	}
@@ -70,62 +66,60 @@ func (r *run) catchUp(ctx context.Context) error {
 // takeOver fences, and only then reads what it will trust: the manifest, the
 // offsets and the changelogs' ends. Nothing else can move them from here on.
 func (r *run) takeOver(ctx context.Context) error {
-	app := r.shared.Program.Topology.App
-	producer, err := r.shared.Kafka.Fence(ctx, topology.TransactionalID(app, r.id))
+	producer, err := r.shared.Kafka.TakeOver(ctx, topology.TransactionalID(r.shared.Program.Topology.App, r.id), r.fenced)
+	if err != nil {
+		return err
+	}
+	r.fenced = producer
+	var current manifest.Manifest
+	var left leftovers
+	reads, readCtx := errgroup.WithContext(ctx)
+	reads.Go(func() (err error) { current, err = r.admittingManifest(readCtx); return err })
+	reads.Go(func() (err error) { left, err = r.findLeftovers(readCtx, producer); return err })
+	if err := reads.Wait(); err != nil {
+		return err
+	}
+	offsets, err := r.endLeftovers(ctx, producer, left, current.Committed)
 	if err != nil {
 		return err
 	}
 	inputs := r.stage.InputsOf(r.id.Partition)
-	var offsets kafka.Offsets
-	reads, readCtx := errgroup.WithContext(ctx)
-	reads.Go(func() error {
-		current, err := r.shared.Manifest.Read(readCtx)
-		if err != nil {
-			return err
-		}
-		if err := current.Admits(r.shared.Fingerprint); err != nil {
-			return err
-		}
-		if pause, paused := current.Pause(r.id); paused {
-			return errors.New(pause.Cause())
-		}
-		if stage, _ := current.Stage(r.id.Stage); !r.Fits(stage) {
-			return errors.New("the manifest changed while the task was opening")
-		}
-		return nil
-	})
-	reads.Go(func() (err error) {
-		if offsets, err = r.shared.Kafka.Settled(readCtx, app, inputs); errors.Is(err, kerr.UnstableOffsetCommit) {
-			return fmt.Errorf("%w: %w", errUnsettled, err)
-		}
-		return err
-	})
-	if err := reads.Wait(); err != nil {
-		return err
-	}
-	r.committed = nil
 	for _, input := range inputs {
-		offset, found := offsets[input]
-		if !found {
+		if _, found := offsets[input]; !found {
 			return manifest.NoOffset(input)
 		}
-		r.committed = append(r.committed, offset.Progress())
 	}
-	if len(r.state.Stores) > 0 {
-		if err := r.hydrate(ctx, r.shared.Kafka.Ends, true); err != nil {
-			return err
-		}
+	r.committed = checkpoint.OfTask(offsets, inputs)
+	if err := r.hydrateToProof(ctx); err != nil {
+		return err
 	}
 	producer.Compressor, r.producer = r.shared.Compressor, producer
 	return nil
 }
 
+// admittingManifest returns the manifest if it lets the task commit.
+func (r *run) admittingManifest(ctx context.Context) (manifest.Manifest, error) {
+	current, err := r.shared.Manifest.Read(ctx)
+	if err == nil {
+		err = current.Admits(r.shared.Fingerprint)
+	}
+	pause, paused := current.Pause(r.id)
+	switch stage, _ := current.Stage(r.id.Stage); {
+	case err != nil:
+	case paused:
+		err = errors.New(pause.Cause())
+	case !r.Fits(stage):
+		err = errors.New("the manifest changed while the task was opening")
+	}
+	return current, err
+}
+
 type endsOf func(context.Context, ...kafka.Partition) (map[kafka.Partition]int64, error)
 
-func (r *run) hydrate(ctx context.Context, read endsOf, final bool) error {
+func (r *run) hydrate(ctx context.Context, read endsOf, target state.Target) error {
 	own, globals := r.stage.ChangelogsOf(r.id.Partition), r.stage.GlobalPartitions()
 	logs := &changelogs{shared: r.shared, topics: r.turn.Topics, fetchBytes: r.fetchBytes(), partitions: slices.Concat(own, globals)}
-	target := state.Target{AsOf: time.Now(), Final: final}
+	target.AsOf = time.Now()
 	ends, ownErr := read(ctx, own...)
 	globalEnds, globalErr := r.shared.Kafka.StableEnds(ctx, globals...)
 	if err := errors.Join(ownErr, globalErr); err != nil {
@@ -136,5 +130,5 @@ func (r *run) hydrate(ctx context.Context, read endsOf, final bool) error {
 	for _, partition := range logs.partitions {
 		target.Ends = append(target.Ends, ends[partition])
 	}
-	return r.hydrateOpenly(ctx, logs, target)
+	return explainLostHead(r.hydrateOpenly(ctx, logs, target), r.state, own)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/async"
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
@@ -43,7 +44,7 @@ type run struct {
 	lookAt int64
 	// failedJob stops the task after the commit before which it failed.
 	failedJob error
-	entered   entered
+	entered   checkpoint.Attempt
 	globalsAt time.Time
 
 	sealed   *sealedBatch
@@ -97,6 +98,10 @@ func (r *run) process(ctx context.Context) error {
 	// A failed commit comes first: what stopped the loop may have come of uncommitted state.
 	if flushErr := r.flush(ctx); flushErr != nil {
 		return flushErr
+	}
+	if confirmErr := r.producer.Confirm(ctx); confirmErr != nil {
+		r.producer, r.committed = nil, nil
+		return confirmErr
 	}
 	if errors.Is(err, errStopped) {
 		return r.failedJob

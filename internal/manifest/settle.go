@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/topology"
@@ -27,7 +28,7 @@ func (t *Topic) Settle(ctx context.Context, app topology.Topology, deployment st
 	var edit *Edit
 	// One pass each to create repartition topics and changelogs, take the edit, write, and confirm.
 	for range 6 {
-		current, err := t.Read(ctx)
+		current, err := t.readOrMend(ctx)
 		if err == nil && current.Revision == 0 {
 			current, err = t.restore(ctx)
 		}
@@ -120,7 +121,7 @@ func (t *Topic) apply(ctx context.Context, edit *Edit, plan Plan) error {
 			return err
 		}
 		for partition, offset := range found {
-			offsets[partition] = kafka.Progress{Offset: offset, Time: -1}.Committed()
+			offsets[partition] = checkpoint.At(offset).Encode()
 		}
 	}
 	return edit.Write(ctx, plan.Next, offsets)
