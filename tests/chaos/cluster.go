@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/wadi-streams/wadi/internal/async"
@@ -101,20 +102,13 @@ func (r *run) clusterStorm(ctx context.Context) error {
 // fault comes amid those of the app. The rest come alone, so that the pause that follows is theirs.
 func (r *run) dealBrokerFaults(ctx context.Context, dice *rand.Rand) (incidents []incident, err error) {
 	defer r.runner.StopChaos()
-	resumeChaos := r.runner.PauseChaos()
 	if err := r.awaitKeepingUp(ctx); err != nil {
 		return nil, err
 	}
 	for began := time.Now(); time.Since(began) < r.Time; {
 		for _, i := range dice.Perm(len(brokerFaults)) {
 			in := incident{kind: brokerFaults[i].kind, amid: len(incidents)%2 == 0}
-			if in.amid {
-				resumeChaos()
-			}
 			in.began, err = r.strike(ctx, dice, brokerFaults[i], in.amid)
-			if in.amid {
-				resumeChaos = r.runner.PauseChaos()
-			}
 			if err == nil {
 				err = r.awaitKeepingUp(ctx)
 			}
@@ -130,7 +124,10 @@ func (r *run) dealBrokerFaults(ctx context.Context, dice *rand.Rand) (incidents 
 
 // strike harms a broker that leads one of the app's outputs, and returns once every replica is in sync again.
 func (r *run) strike(ctx context.Context, dice *rand.Rand, fault brokerFault, amid bool) (at time.Time, err error) {
-	if !amid {
+	if amid {
+		r.resumeChaos()
+		defer func() { r.resumeChaos = r.runner.PauseChaos() }()
+	} else {
 		async.Sleep(ctx, aftermath)
 	}
 	async.Sleep(ctx, 500*time.Millisecond+time.Duration(dice.Int64N(int64(time.Second))))
@@ -172,18 +169,22 @@ func (r *run) leaderOf(ctx context.Context, topic string, partition int32) (lead
 // awaitKeepingUp returns when every task has promptly committed new input, so that the next fault meets
 // live work. A low lag would not show that, since a fault may have held up the input too.
 func (r *run) awaitKeepingUp(ctx context.Context) error {
-	return await(ctx, func() error {
-		ends, err := r.site.Ends(ctx, r.app.Consumed)
-		if err != nil {
+	var ends kadm.ListedOffsets
+	for began := time.Now(); ; {
+		err := await(ctx, func() (err error) {
+			ends, err = r.site.Ends(ctx, r.app.Consumed)
+			return err
+		})
+		read := time.Now()
+		if err == nil {
+			err = await(ctx, func() error { return r.site.Passed(ctx, ends) })
+		}
+		behind := time.Since(read)
+		if err != nil || behind <= maxBehind {
 			return err
 		}
-		began := time.Now()
-		if err := await(ctx, func() error { return r.site.Passed(ctx, ends) }); err != nil {
-			return err
+		if time.Since(began) > patience {
+			return fmt.Errorf("the app cannot keep up, and is %v behind its input: set fewer RECORDS", tenths(behind))
 		}
-		if behind := time.Since(began); behind > maxBehind {
-			return fmt.Errorf("the app cannot keep up, and is %v behind its input: lower RECORDS", tenths(behind))
-		}
-		return nil
-	})
+	}
 }

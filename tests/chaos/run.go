@@ -43,6 +43,8 @@ type run struct {
 	coordinator *process
 	client      *kgo.Client
 	site        check.Site
+	// resumeChaos is for a cluster, on which the app's own faults are paused but for some of the brokers'.
+	resumeChaos func()
 }
 
 func (r *run) do(ctx context.Context) (err error) {
@@ -105,8 +107,15 @@ func (r *run) open(ctx context.Context) (err error) {
 	if r.kafka.real() {
 		options = append(options, local.Brokers(r.kafka.addrs...))
 	}
+	if r.kafka.cluster != nil {
+		// An eighth of the timeout is left for a lease's last commit, which must reach three replicas on a busy machine.
+		options = append(options, local.Env("WADI_FUNCTION_TIMEOUT=16s"))
+	}
 	if r.runner, err = local.Open(ctx, local.Binary(filepath.Join(r.programs, r.app.Name)), options...); err != nil {
 		return err
+	}
+	if r.kafka.cluster != nil {
+		r.resumeChaos = r.runner.PauseChaos()
 	}
 	if err := r.connect(r.runner.Brokers()); err != nil {
 		return err
