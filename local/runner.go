@@ -86,11 +86,15 @@ func (r *Runner) open(ctx context.Context, function Function) error {
 		return err
 	}
 	r.environ = []string{
-		"WADI_APP_ID=" + declared.App, "WADI_FUNCTION=" + functionName, "WADI_DISK_MB=10240",
+		"WADI_APP_ID=" + declared.App, "WADI_FUNCTION=" + functionName, "WADI_DISK_MB=10240", "WADI_LOCAL=true",
 		"AWS_REGION=" + lambdahost.Region, "AWS_ACCESS_KEY_ID=local", "AWS_SECRET_ACCESS_KEY=local", "AWS_EC2_METADATA_DISABLED=true",
 	}
 	r.environ = append(r.environ, r.options.env...)
-	if err := errors.Join(r.startKafka(), r.startS3(), r.startRegistries()); err != nil {
+	// Kafka goes first, as it takes the data folder's lock.
+	if err := r.startKafka(); err != nil {
+		return err
+	}
+	if err := errors.Join(r.startS3(), r.startRegistries()); err != nil {
 		return err
 	}
 	if err := r.readSettings(); err != nil {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -109,8 +108,4 @@ func (c *Client) describeProducers(ctx context.Context, leader int32, partitions
 		}
 	}
 	return open, nil
-}
-
-func unsupported(err error) bool {
-	return errors.Is(err, kerr.UnsupportedVersion) || (err != nil && strings.Contains(err.Error(), "broker is too old")) // franz-go has no type for this.
 }

@@ -26,12 +26,12 @@ type Producer struct {
 	Compressor kgo.Compressor
 
 	client       *Client
-	lane         *kgo.Client
+	lane         *lane
 	name         string
 	id           int64
 	epoch        int16
 	sequences    map[Partition]int32
-	coordinators map[role]*kgo.Broker
+	coordinators map[role]broker
 	spent        error
 	unproven     []reading
 	earlier      earlier
@@ -53,7 +53,7 @@ func (c *Client) Fence(ctx context.Context, transactionalID string) (*Producer, 
 func (c *Client) producer(transactionalID string) *Producer {
 	return &Producer{
 		client: c, lane: c.lanes[c.nextLane.Add(1)%laneCount], name: transactionalID,
-		sequences: map[Partition]int32{}, coordinators: map[role]*kgo.Broker{},
+		sequences: map[Partition]int32{}, coordinators: map[role]broker{},
 	}
 }
 
