@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/wadi-streams/wadi/internal/async"
@@ -19,6 +20,8 @@ import (
 const (
 	// overrun is how many times its records a run on a cluster may need, should the brokers be slow to recover.
 	overrun = 20
+	// maxBehind is how far behind its input the app may be when a broker fault starts.
+	maxBehind = 2 * time.Second
 	// aftermath is how long the app's faults go on once they are paused: a late copy of a lease may be that far behind.
 	aftermath = 2 * time.Second
 )
@@ -70,8 +73,9 @@ func (r *run) clusterStorm(ctx context.Context) error {
 	var over atomic.Bool
 	group, stormCtx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
+		perSecond := max(1, int(float64(r.Records)/r.Time.Seconds()))
 		for err == nil && !over.Load() {
-			err = r.send(stormCtx, r.perSecond(), time.Second)
+			err = r.send(stormCtx, perSecond, time.Second)
 		}
 		return err
 	})
@@ -94,26 +98,17 @@ func (r *run) clusterStorm(ctx context.Context) error {
 	return r.timeColdStarts(ctx, r.kafka.cluster.Brokers[dice.IntN(len(r.kafka.cluster.Brokers))])
 }
 
-func (r *run) perSecond() int { return max(1, int(float64(r.Records)/r.Time.Seconds())) }
-
 // dealBrokerFaults deals whole rounds, one fault at a time, until the run's time is up. Every other
 // fault comes amid those of the app. The rest come alone, so that the pause that follows is theirs.
 func (r *run) dealBrokerFaults(ctx context.Context, dice *rand.Rand) (incidents []incident, err error) {
 	defer r.runner.StopChaos()
-	resumeChaos := r.runner.PauseChaos()
 	if err := r.awaitKeepingUp(ctx); err != nil {
 		return nil, err
 	}
 	for began := time.Now(); time.Since(began) < r.Time; {
 		for _, i := range dice.Perm(len(brokerFaults)) {
 			in := incident{kind: brokerFaults[i].kind, amid: len(incidents)%2 == 0}
-			if in.amid {
-				resumeChaos()
-			}
 			in.began, err = r.strike(ctx, dice, brokerFaults[i], in.amid)
-			if in.amid {
-				resumeChaos = r.runner.PauseChaos()
-			}
 			if err == nil {
 				err = r.awaitKeepingUp(ctx)
 			}
@@ -129,7 +124,10 @@ func (r *run) dealBrokerFaults(ctx context.Context, dice *rand.Rand) (incidents 
 
 // strike harms a broker that leads one of the app's outputs, and returns once every replica is in sync again.
 func (r *run) strike(ctx context.Context, dice *rand.Rand, fault brokerFault, amid bool) (at time.Time, err error) {
-	if !amid {
+	if amid {
+		r.resumeChaos()
+		defer func() { r.resumeChaos = r.runner.PauseChaos() }()
+	} else {
 		async.Sleep(ctx, aftermath)
 	}
 	async.Sleep(ctx, 500*time.Millisecond+time.Duration(dice.Int64N(int64(time.Second))))
@@ -168,13 +166,25 @@ func (r *run) leaderOf(ctx context.Context, topic string, partition int32) (lead
 	return leader, err
 }
 
-// awaitKeepingUp returns when the app is within half a second of its input, so that the next fault meets live work.
+// awaitKeepingUp returns when every task has promptly committed new input, so that the next fault meets
+// live work. A low lag would not show that, since a fault may have held up the input too.
 func (r *run) awaitKeepingUp(ctx context.Context) error {
-	return await(ctx, func() error {
-		lag, err := r.site.Lag(ctx, r.app.Consumed)
-		if err == nil && lag > int64(r.perSecond()/2) {
-			err = fmt.Errorf("the app has stalled or cannot keep up, with a lag of %d", lag)
+	var ends kadm.ListedOffsets
+	for began := time.Now(); ; {
+		err := await(ctx, func() (err error) {
+			ends, err = r.site.Ends(ctx, r.app.Consumed)
+			return err
+		})
+		read := time.Now()
+		if err == nil {
+			err = await(ctx, func() error { return r.site.Passed(ctx, ends) })
 		}
-		return err
-	})
+		behind := time.Since(read)
+		if err != nil || behind <= maxBehind {
+			return err
+		}
+		if time.Since(began) > patience {
+			return fmt.Errorf("the app cannot keep up, and is %v behind its input: set fewer RECORDS", tenths(behind))
+		}
+	}
 }
