@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -33,6 +35,9 @@ const maxConnections = 96
 // bulkRequests is how many large downloads, and how many uploads, run at once. That fills the link.
 const bulkRequests = 4
 
+// smallRequests is how many listings, and how many small writes, run at once. If those hang, reads still have connections.
+const smallRequests = 32
+
 var errNoObject = errors.New("no such object")
 
 // A Bucket is the S3 bucket that holds snapshots.
@@ -40,12 +45,14 @@ type Bucket struct {
 	client *s3.Client
 	name   string
 	// A sandbox's tasks share one link, so requests queue here, before their deadlines start.
-	reads, downloads, uploads *semaphore.Weighted
+	reads, downloads, uploads, lists, writes *semaphore.Weighted
+	// S3 may be silent to one kind of request, and answer the others.
+	listings, descriptors, blocks, puts, deletes, notes *breaker
 }
 
 // NewBucket returns the named bucket, on S3 unless an endpoint is given.
 func NewBucket(config aws.Config, endpoint, name string) *Bucket {
-	return &Bucket{s3.NewFromConfig(config, func(o *s3.Options) {
+	client := s3.NewFromConfig(config, func(o *s3.Options) {
 		if endpoint != "" {
 			o.BaseEndpoint, o.UsePathStyle = &endpoint, true
 		}
@@ -56,7 +63,14 @@ func NewBucket(config aws.Config, endpoint, name string) *Bucket {
 		}
 		o.Retryer = aws.NopRetryer{}
 		o.DisableLogOutputChecksumValidationSkipped = true
-	}), name, semaphore.NewWeighted(maxConnections - 4*bulkRequests), semaphore.NewWeighted(bulkRequests), semaphore.NewWeighted(bulkRequests)}
+	})
+	return &Bucket{
+		client: client, name: name,
+		reads: semaphore.NewWeighted(maxConnections - 4*bulkRequests), downloads: semaphore.NewWeighted(bulkRequests), uploads: semaphore.NewWeighted(bulkRequests),
+		lists: semaphore.NewWeighted(smallRequests), writes: semaphore.NewWeighted(smallRequests),
+		listings: newBreaker("listings"), descriptors: newBreaker("reads of descriptors"), blocks: newBreaker("reads of tables"),
+		puts: newBreaker("uploads"), deletes: newBreaker("deletes"), notes: newBreaker("progress notes"),
+	}
 }
 
 type object struct {
@@ -64,31 +78,53 @@ type object struct {
 	modified time.Time
 }
 
+// A route is how a call gets to S3.
+type route struct {
+	queue   *semaphore.Weighted
+	breaker *breaker
+	// timeout is for each attempt. Zero means requestTimeout.
+	timeout time.Duration
+	// moved, if any, is set whenever the call gets further.
+	moved *atomic.Bool
+}
+
+// writing keeps notes apart, so that their answers say nothing of snapshots.
+func (b *Bucket) writing(key string, breaker *breaker) route {
+	if strings.Contains(key, notesFolder) {
+		breaker = b.notes
+	}
+	return route{queue: b.writes, breaker: breaker}
+}
+
 // persist retries a whole call, which the SDK cannot do for a body that fails midway.
-func persist[T any](ctx context.Context, timeout time.Duration, call func(context.Context) (T, error)) (T, error) {
+func persist[T any](ctx context.Context, via route, call func(context.Context) (T, error)) (result T, err error) {
+	if err := via.queue.Acquire(ctx, 1); err != nil {
+		return result, err
+	}
+	defer via.queue.Release(1)
 	pace := &backoff.ExponentialBackOff{InitialInterval: 20 * time.Millisecond, Multiplier: 3, RandomizationFactor: 0.5, MaxInterval: time.Second}
-	return backoff.Retry(ctx, func() (T, error) {
-		ctx, cancel := context.WithTimeout(ctx, timeout)
-		defer cancel()
-		return call(ctx)
-	}, backoff.WithBackOff(pace), backoff.WithMaxTries(attempts))
+	err = via.breaker.guard(ctx, via.moved, func(ctx context.Context) (err error) {
+		result, err = backoff.Retry(ctx, func() (T, error) {
+			ctx, cancel := context.WithTimeout(ctx, cmp.Or(via.timeout, requestTimeout))
+			defer cancel()
+			return call(ctx)
+		}, backoff.WithBackOff(pace), backoff.WithMaxTries(attempts))
+		return err
+	})
+	return result, err
 }
 
 // get reads a range of an object, or all of it if the range is empty.
 func (b *Bucket) get(ctx context.Context, key string, from, to int64) ([]byte, error) {
 	input := &s3.GetObjectInput{Bucket: &b.name, Key: &key}
+	via := route{queue: b.reads, breaker: b.descriptors}
 	if to > from {
-		input.Range = new(fmt.Sprintf("bytes=%d-%d", from, to-1))
+		input.Range, via.breaker = new(fmt.Sprintf("bytes=%d-%d", from, to-1)), b.blocks
 	}
-	queue := b.reads
 	if to-from >= fillSize/2 {
-		queue = b.downloads
+		via.queue = b.downloads
 	}
-	if err := queue.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer queue.Release(1)
-	return persist(ctx, requestTimeout, func(ctx context.Context) ([]byte, error) {
+	return persist(ctx, via, func(ctx context.Context) ([]byte, error) {
 		output, err := b.client.GetObject(ctx, input)
 		if refusal, ok := errors.AsType[smithy.APIError](err); ok && (refusal.ErrorCode() == "NoSuchKey" || refusal.ErrorCode() == "InvalidRange") {
 			return nil, backoff.Permanent(errNoObject)
@@ -113,23 +149,34 @@ func (b *Bucket) put(ctx context.Context, key string, body content) error {
 	if err != nil {
 		return err
 	}
+	watched := &watchedBody{ReaderAt: body}
+	via := b.writing(key, b.puts)
+	via.timeout, via.moved = uploadTimeout, &watched.moved
 	if size >= fillSize {
-		if err := b.uploads.Acquire(ctx, 1); err != nil {
-			return err
-		}
-		defer b.uploads.Release(1)
+		via.queue = b.uploads
 	}
-	_, err = persist(ctx, uploadTimeout, func(ctx context.Context) (*s3.PutObjectOutput, error) {
-		return b.client.PutObject(ctx, &s3.PutObjectInput{Bucket: &b.name, Key: &key, Body: io.NewSectionReader(body, 0, size)})
+	_, err = persist(ctx, via, func(ctx context.Context) (*s3.PutObjectOutput, error) {
+		return b.client.PutObject(ctx, &s3.PutObjectInput{Bucket: &b.name, Key: &key, Body: io.NewSectionReader(watched, 0, size)})
 	})
 	return err
+}
+
+// A watchedBody tells an upload that is slow from one that hangs.
+type watchedBody struct {
+	io.ReaderAt
+	moved atomic.Bool
+}
+
+func (b *watchedBody) ReadAt(p []byte, offset int64) (int, error) {
+	b.moved.Store(true)
+	return b.ReaderAt.ReadAt(p, offset)
 }
 
 // list returns the objects under a prefix, in key order.
 func (b *Bucket) list(ctx context.Context, prefix string) (objects []object, err error) {
 	pages := s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{Bucket: &b.name, Prefix: &prefix})
 	for pages.HasMorePages() {
-		page, err := persist(ctx, requestTimeout, func(ctx context.Context) (*s3.ListObjectsV2Output, error) { return pages.NextPage(ctx) })
+		page, err := persist(ctx, route{queue: b.lists, breaker: b.listings}, func(ctx context.Context) (*s3.ListObjectsV2Output, error) { return pages.NextPage(ctx) })
 		if err != nil {
 			return nil, err
 		}
@@ -166,7 +213,7 @@ func (b *Bucket) delete(ctx context.Context, keys []string) error {
 		for _, key := range keys {
 			doomed.Objects = append(doomed.Objects, types.ObjectIdentifier{Key: &key})
 		}
-		output, err := persist(ctx, requestTimeout, func(ctx context.Context) (*s3.DeleteObjectsOutput, error) {
+		output, err := persist(ctx, b.writing(keys[0], b.deletes), func(ctx context.Context) (*s3.DeleteObjectsOutput, error) {
 			return b.client.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: &b.name, Delete: doomed})
 		})
 		if err != nil {

@@ -12,6 +12,8 @@ import (
 	"regexp"
 	"slices"
 	"time"
+
+	"github.com/wadi-streams/wadi/internal/kafka"
 )
 
 const (
@@ -120,9 +122,12 @@ func (d *descriptor) positionsOf(stores []*Store) ([]position, error) {
 		positions[i] = store.notBegun()
 	}
 	for _, at := range d.Positions {
-		i := slices.IndexFunc(stores, func(s *Store) bool { return s.Changelog == at.Changelog })
+		i := indexOf(stores, at.Changelog)
 		if i < 0 && stores[0].state.host.readOnly {
 			continue // A replica has one of its task's stores.
+		}
+		if i < 0 && at.Form != "" {
+			continue // It is a global table that the stage has given up, or whose topic was re-created.
 		}
 		if i < 0 {
 			return nil, fmt.Errorf("it holds the changelog with topic id %v, which the stage no longer has", at.Changelog)
@@ -136,6 +141,10 @@ func (d *descriptor) positionsOf(stores []*Store) ([]position, error) {
 		positions[i] = at
 	}
 	return positions, nil
+}
+
+func indexOf(stores []*Store, changelog kafka.TopicID) int {
+	return slices.IndexFunc(stores, func(s *Store) bool { return s.Changelog == changelog })
 }
 
 func checksumFile(path string) (uint32, error) {

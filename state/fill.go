@@ -50,14 +50,24 @@ func (fs *lazyFS) complete(ctx context.Context, t *remoteTable) error {
 		}
 	}
 	sum, err := checksumFile(t.path)
+	if t.complete.Load() {
+		return nil // It may have been excised meanwhile, with its holes.
+	}
 	if err == nil && sum != t.Checksum {
 		err = &lostObject{t.Object, "damaged"}
 		fs.breaks(err)
 	}
-	if err == nil && !t.complete.Swap(true) {
-		fs.unfilled.Add(-1)
+	if err == nil {
+		fs.finish(t)
 	}
 	return err
+}
+
+// finish notes that nothing more of a table need be fetched.
+func (fs *lazyFS) finish(t *remoteTable) {
+	if !t.complete.Swap(true) {
+		fs.unfilled.Add(-1)
+	}
 }
 
 // fetch makes a range of a table local.
@@ -69,7 +79,7 @@ func (fs *lazyFS) fetch(ctx context.Context, t *remoteTable, from, to int64) err
 	for first < end && t.have[end-1].Load() {
 		end--
 	}
-	if first >= end {
+	if first >= end || t.complete.Load() {
 		return nil
 	}
 	fetched := t.fetches.DoChan(strconv.FormatInt(first<<32|end, 36), func() (any, error) {

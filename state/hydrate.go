@@ -31,6 +31,8 @@ type Target struct {
 	Final bool
 	// Proof is what the task has committed of its changelogs, if that has been read.
 	Proof checkpoint.Changelogs
+	// Reaches reports whether a global store's log reaches an offset beyond its end in Ends, which may be stale.
+	Reaches func(ctx context.Context, store int, offset int64) (bool, error)
 }
 
 // What a state can start from.
@@ -59,8 +61,9 @@ var errUnfit = errors.New("it does not fit the changelog")
 // fits: the warm store, a snapshot, or nothing. If ctx ends first, the next call goes on from there.
 func (s *State) Hydrate(ctx context.Context, logs Changelogs, target Target, done *Hydration) error {
 	candidates := s.candidates(ctx)
+	target.Ends = slices.Clone(target.Ends)
 	if err := s.damage(); err != nil {
-		s.reject(ctx, Warm, err)
+		s.reject(ctx, candidates, Warm, err)
 	} else if s.based && done.Base == "" {
 		done.Base = Warm
 		s.preferSnapshot(candidates, target)
@@ -75,11 +78,16 @@ func (s *State) Hydrate(ctx context.Context, logs Changelogs, target Target, don
 		}
 		err := s.replay(ctx, logs, target, done)
 		if err == nil {
-			s.rebuilding, s.lapses = false, 0
+			s.rebuilding, s.lapses, s.restarted = false, 0, nil
 		}
+		unfit, onlyTable := errors.AsType[*unfitTable](err)
 		switch damage := s.damage(); {
 		case err == nil || (damage == nil && !errors.Is(err, errUnfit)):
 			return err
+		case onlyTable && damage == nil:
+			if err := s.restartTable(unfit); err != nil {
+				return err
+			}
 		case fromNothing:
 			s.discard()
 			return err
@@ -90,7 +98,7 @@ func (s *State) Hydrate(ctx context.Context, logs Changelogs, target Target, don
 			if s.rebuilding && errors.Is(err, errUnfit) {
 				s.lapses++
 			}
-			s.reject(ctx, done.Base, err)
+			s.reject(ctx, candidates, done.Base, err)
 		}
 	}
 }
@@ -102,10 +110,17 @@ func (s *State) damage() error {
 	return s.disk.damage()
 }
 
-func (s *State) reject(ctx context.Context, base string, why error) {
-	s.log.Warn("base refused", "base", base, "why", why)
+func (s *State) distrustSnapshots() {
 	if s.snapshots != nil {
 		s.snapshots.distrusted.Store(true)
+	}
+}
+
+func (s *State) reject(ctx context.Context, c *candidates, base string, why error) {
+	s.log.Warn("base refused", "base", base, "why", why)
+	s.distrustSnapshots()
+	if errors.Is(why, errSilent) {
+		*c = candidates{err: why} // Another snapshot would only mean another wait.
 	}
 	if lost, ok := errors.AsType[*lostObject](s.damage()); ok {
 		s.snapshots.condemn(ctx, lost.name)
@@ -119,7 +134,11 @@ func (s *State) candidates(ctx context.Context) *candidates {
 		if s.snapshots == nil {
 			return nil, nil
 		}
-		kept, err := s.snapshots.kept(ctx)
+		var kept []*descriptor
+		err := s.host.bucket.blocks.check() // A snapshot is of no use without its blocks.
+		if err == nil {
+			kept, err = s.snapshots.kept(ctx)
+		}
 		if err != nil && ctx.Err() == nil {
 			s.log.Warn("base refused", "base", Snapshot, "why", err)
 		}
@@ -150,7 +169,8 @@ func (s *State) preferSnapshot(c *candidates, target Target) {
 	for i, store := range s.Stores {
 		behind += target.Ends[i] - store.at.Offset
 	}
-	if behind < worthASnapshot || c.peek() == nil {
+	// The snapshot may hold the very table that had to start again.
+	if behind < worthASnapshot || len(s.restarted) > 0 || c.peek() == nil {
 		return
 	}
 	positions, err := c.peek().positionsOf(s.Stores)
@@ -173,13 +193,13 @@ func (s *State) chooseBase(ctx context.Context, c *candidates, done *Hydration) 
 			done.Base = Snapshot
 			return false, nil
 		}
-		s.reject(ctx, Snapshot, fmt.Errorf("%s: %w", d.key, err))
+		s.reject(ctx, c, Snapshot, fmt.Errorf("%s: %w", d.key, err))
 	}
 	if ctx.Err() != nil {
 		return false, context.Cause(ctx)
 	}
 	// A rebuild may take far longer than S3 takes to come back.
-	if c.err == nil {
+	if c.err == nil || errors.Is(c.err, errSilent) {
 		s.blindSince = time.Time{}
 	} else if s.blindSince = cmp.Or(s.blindSince, time.Now()); time.Since(s.blindSince) < s3Patience {
 		return false, fault.Mark(fault.Outage, fmt.Errorf("look for a snapshot: %w", c.err))
@@ -198,6 +218,13 @@ func (s *State) restore(d *descriptor) error {
 	}
 	if s.disk, err = s.openDisk(d); err != nil {
 		return err
+	}
+	for _, at := range d.Positions {
+		if !s.host.readOnly && indexOf(s.Stores, at.Changelog) < 0 {
+			if err := s.disk.excise(at.Changelog); err != nil {
+				return err
+			}
+		}
 	}
 	for i, store := range s.Stores {
 		store.saved = positions[i]

@@ -38,6 +38,7 @@ type lazyFS struct {
 
 	// remote holds the snapshot's tables by file name. It does not change.
 	remote   map[string]*remoteTable
+	newest   *remoteTable
 	unfilled atomic.Int64
 	stalled  atomic.Bool
 	stopFill func()
@@ -93,6 +94,9 @@ func (fs *lazyFS) restore(d *descriptor) error {
 	fs.unfilled.Store(int64(len(tables)))
 
 	slices.SortFunc(tables, func(a, b *remoteTable) int { return cmp.Or(len(b.File)-len(a.File), cmp.Compare(b.File, a.File)) })
+	if len(tables) > 0 {
+		fs.newest = tables[0]
+	}
 	fs.stopFill = async.Start(context.Background(), func(ctx context.Context) {
 		var eager sync.WaitGroup
 		for _, t := range tables[:min(len(tables), eagerTables)] {
@@ -104,6 +108,28 @@ func (fs *lazyFS) restore(d *descriptor) error {
 		}
 	})
 	return nil
+}
+
+// awaitFirstBlock waits for the index that any lookup would read first. If S3 is
+// silent, that shows while hydration can still turn to the changelog.
+func (fs *lazyFS) awaitFirstBlock(ctx context.Context) error {
+	if fs.newest == nil {
+		return nil
+	}
+	err := fs.demand(ctx, fs.newest, fs.newest.indexAt(), fs.newest.Size)
+	if !errors.Is(err, errSilent) {
+		return nil // A read will meet any other error again.
+	}
+	return err
+}
+
+// demand fetches a range that somebody waits for. If S3 is silent, the database is given up for the changelog.
+func (fs *lazyFS) demand(ctx context.Context, t *remoteTable, from, to int64) error {
+	err := fs.fetch(ctx, t, from, to)
+	if errors.Is(err, errSilent) {
+		fs.breaks(err)
+	}
+	return err
 }
 
 func (fs *lazyFS) close() { fs.stopFill() }
@@ -133,6 +159,9 @@ func (fs *lazyFS) Remove(name string) error {
 	fs.mu.Lock()
 	delete(fs.objects, filepath.Base(name))
 	fs.mu.Unlock()
+	if t := fs.remote[filepath.Base(name)]; t != nil {
+		fs.finish(t) // An excised table goes before it is filled.
+	}
 	return fs.FS.Remove(name)
 }
 
@@ -164,7 +193,7 @@ func (f lazyFile) ReadAt(p []byte, offset int64) (int, error) {
 	if to > f.table.indexAt() {
 		from, to = min(from, f.table.indexAt()), f.table.Size
 	}
-	if err := f.fs.fetch(f.fs.reads(), f.table, from, to); err != nil {
+	if err := f.fs.demand(f.fs.reads(), f.table, from, to); err != nil {
 		return 0, err
 	}
 	return f.File.ReadAt(p, offset)

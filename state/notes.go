@@ -23,7 +23,7 @@ const (
 )
 
 // KeepNote writes what progress returns, every second, until stop is called.
-// Failures are ignored, as only people read notes. A nil bucket keeps none.
+// A failure only slows it down, as only people read notes. A nil bucket keeps none.
 func KeepNote[T any](b *Bucket, app, name string, progress func() T) (stop func()) {
 	if b == nil {
 		return func() {}
@@ -32,19 +32,23 @@ func KeepNote[T any](b *Bucket, app, name string, progress func() T) (stop func(
 	stopped := make(chan struct{})
 	var keeper sync.WaitGroup
 	keeper.Go(func() {
-		briefly := func(call func(context.Context) error) {
+		briefly := func(call func(context.Context) error) error {
 			ctx, cancel := context.WithTimeout(context.Background(), noteEvery/2)
 			defer cancel()
-			_ = call(ctx)
+			return call(ctx)
 		}
-		for written := false; ; written = true {
+		for pause, written := noteEvery, false; ; {
 			select {
-			case <-time.After(noteEvery):
+			case <-time.After(pause):
 				data, _ := json.Marshal(progress())
-				briefly(func(ctx context.Context) error { return b.put(ctx, key, bytes.NewReader(data)) })
+				if err := briefly(func(ctx context.Context) error { return b.put(ctx, key, bytes.NewReader(data)) }); err != nil {
+					pause = min(4*pause, time.Minute)
+				} else {
+					pause, written = noteEvery, true
+				}
 			case <-stopped:
 				if written {
-					briefly(func(ctx context.Context) error { return b.delete(ctx, []string{key}) })
+					_ = briefly(func(ctx context.Context) error { return b.delete(ctx, []string{key}) })
 				}
 				return
 			}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/fault"
@@ -22,9 +21,12 @@ func (s *State) replay(ctx context.Context, logs Changelogs, target Target, done
 			return err
 		}
 	}
-	for i := range s.Stores {
+	if err := s.checkGlobalEnds(ctx, target); err != nil {
+		return err
+	}
+	for i, store := range s.Stores {
 		if err := s.replayStore(ctx, logs, i, target, done); err != nil {
-			return err
+			return store.confine(err)
 		}
 	}
 	for _, store := range s.Stores {
@@ -35,7 +37,10 @@ func (s *State) replay(ctx context.Context, logs Changelogs, target Target, done
 			return err
 		}
 	}
-	return nil
+	if s.disk == nil {
+		return nil
+	}
+	return s.disk.fs.awaitFirstBlock(ctx)
 }
 
 func (s *State) replayStore(ctx context.Context, logs Changelogs, i int, target Target, done *Hydration) error {
@@ -55,7 +60,7 @@ func (s *State) replayStore(ctx context.Context, logs Changelogs, i int, target 
 	switch {
 	case proven && store.at.From > proof.Start:
 		return &LostHead{i, kafka.Span{Start: proof.Start, End: store.at.From}}
-	case store.at.Offset > end && target.Final && !store.Global:
+	case store.at.Offset > end && target.Final:
 		return fmt.Errorf("%w: store %q is at offset %d, past the end, %d", errUnfit, store.Name, store.at.Offset, end)
 	}
 	err := logs.Read(ctx, i, store.at.Offset, end, func(data *record.Reader) error {
@@ -86,46 +91,66 @@ func (e *LostHead) Error() string {
 
 func (e *LostHead) Unwrap() error { return errUnfit }
 
-// empty deletes what a snapshot holds of the store in another form.
-func (s *Store) empty() error {
-	keys, err := s.SomeKeys(math.MaxInt)
-	for i := 0; i < len(keys) && err == nil; i++ {
-		err = s.Apply(&record.Record{Key: keys[i]})
+// absorb applies one fetch in steps, since a compressed one can be many times the cache's size.
+func (s *State) absorb(ctx context.Context, store *Store, data *record.Reader, done *Hydration, tombstones func() (time.Duration, error)) error {
+	for {
+		more, err := s.applyStep(ctx, store, data, done)
+		if err == nil && data.SawGap() {
+			err = store.checkTombstones(tombstones)
+		}
+		if store.Global && errors.Is(err, errUnfit) {
+			return err // The table starts again, and the other stores keep their caches.
+		}
+		if err != nil {
+			s.dropCache() // It holds records beyond its position.
+			return err
+		}
+		store.at.Offset = data.Position()
+		if err := s.Tend(); err != nil || !more {
+			return err
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 	}
-	return err
 }
 
-// absorb applies one fetch. Gaps are where compaction has been, and it may
-// have taken a tombstone that the base still needs.
-func (s *State) absorb(ctx context.Context, store *Store, data *record.Reader, done *Hydration, tombstones func() (time.Duration, error)) error {
-	var err error
-	for rec := new(record.Record); err == nil && data.Next(rec); {
+// stepBytes is about how much replay adds to the cache before it tends it.
+const stepBytes = 256 << 10
+
+func (s *State) applyStep(ctx context.Context, store *Store, data *record.Reader, done *Hydration) (more bool, err error) {
+	var rec record.Record
+	for size := 0; size < stepBytes && err == nil; size += entryOverhead + len(rec.Key) + len(rec.Value) {
 		switch {
+		case !data.Next(&rec):
+			return false, data.Err()
 		case rec.Key == nil:
 			continue
 		case store.Follow != nil:
-			err = store.Follow(ctx, rec)
+			err = store.Follow(ctx, &rec)
 		default:
-			err = store.Apply(rec)
+			err = store.Apply(&rec)
+		}
+		for _, header := range rec.Headers {
+			size += len(header.Key) + len(header.Value) // A global table keeps them.
 		}
 		s.tail += int64(changelogOverhead + len(rec.Key) + len(rec.Value))
 		done.Replayed++
 	}
-	if err = errors.Join(err, data.Err()); err == nil && data.SawGap() {
-		var kept time.Duration
-		// A tenth is left for the difference between our clock and the broker's.
-		age := time.Now().Round(0).Sub(store.at.Fresh)
-		if kept, err = tombstones(); err == nil && age > kept/10*9 {
-			err = fault.Haltf("%w: store %q is %v old, and compaction keeps its deletes for %v: raise delete.retention.ms on its changelog above the time that a rebuild takes",
-				errUnfit, store.Name, age.Round(time.Millisecond), kept)
-		}
-	}
-	if err != nil {
-		s.dropCache() // It holds records beyond its position.
+	return true, err
+}
+
+// checkTombstones must pass before a position moves over a gap. Gaps are where
+// compaction has been, and it may have taken a tombstone that the base still needs.
+func (s *Store) checkTombstones(tombstones func() (time.Duration, error)) error {
+	age := time.Now().Round(0).Sub(s.at.Fresh)
+	kept, err := tombstones()
+	// A tenth is left for the difference between our clock and the broker's.
+	if err != nil || age <= kept/10*9 {
 		return err
 	}
-	store.at.Offset = data.Position()
-	return s.Tend()
+	return fault.Haltf("%w: store %q is %v old, and compaction keeps its deletes for %v: raise delete.retention.ms on its changelog above the time that a rebuild takes",
+		errUnfit, s.Name, age.Round(time.Millisecond), kept)
 }
 
 // pin loads an in-memory store from Pebble.

@@ -153,7 +153,11 @@ func (s *snapshots) save(ctx context.Context, c *pebbleCheckpoint, grace time.Du
 	d := &descriptor{Version: descriptorVersion, Taken: time.Now().Round(0), Positions: c.positions, Files: map[string][]byte{}}
 	// What this sandbox once uploaded or restored may since have been collected.
 	// A descriptor that cannot be read only means uploading more.
-	kept, _ := s.kept(ctx)
+	listed, err := s.bucket.list(ctx, s.descriptors())
+	if errors.Is(err, errSilent) {
+		return err
+	}
+	kept, _ := s.load(ctx, listed[:min(len(listed), keptSnapshots)])
 	if len(kept) > 0 && kept[0].isAheadOf(d) && !s.distrusted.Load() {
 		return nil // It would push a better one out.
 	}

@@ -27,6 +27,8 @@ type State struct {
 	// rebuilding means that the base is nothing and the end not yet reached. Lapses counts rebuilds in a row that outlasted the tombstones.
 	rebuilding bool
 	lapses     int
+	// restarted names the global tables that have started again and not yet caught up.
+	restarted []string
 	// blindSince is when S3 began to fail to say which snapshots there are.
 	blindSince time.Time
 
@@ -91,6 +93,7 @@ func (s *State) discard() {
 		s.disk.close()
 	}
 	s.disk, s.based, s.rebuilding, s.tail, s.snapshotAt = nil, false, false, 0, time.Now()
+	s.restarted = nil
 	for _, store := range s.Stores {
 		store.saved = store.notBegun()
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
@@ -50,7 +51,7 @@ func (p *Processor) bindGlobal(declared *program.Topic, topic string, partitions
 	p.scope.Globals = append(p.scope.Globals, program.BoundGlobal{Declared: declared.Name, Topic: topic, Get: table.lookup})
 }
 
-// refreshGlobals catches up with the global tables, if they have grown.
+// refreshGlobals catches up with the global tables, if their ends have moved.
 func (r *run) refreshGlobals(ctx context.Context) error {
 	if len(r.stage.Globals) == 0 || time.Since(r.globalsAt) < globalsEvery {
 		return nil
@@ -62,7 +63,7 @@ func (r *run) refreshGlobals(ctx context.Context) error {
 		return err
 	}
 	for i, store := range r.state.Stores[len(r.stage.Stores):] {
-		if store.Offset() >= ends[partitions[i]] {
+		if store.Offset() == ends[partitions[i]] {
 			continue
 		}
 		if err := r.flush(ctx); err != nil {
@@ -74,6 +75,23 @@ func (r *run) refreshGlobals(ctx context.Context) error {
 		break
 	}
 	return err
+}
+
+// globalReaches reports whether the log of a global table's store reaches an offset that has been read
+// before. A broker that is behind gets the same time to catch up, or to lose the lead, as a changelog's.
+func (r *run) globalReaches(ctx context.Context, store int, offset int64) (bool, error) {
+	partition := r.stage.GlobalPartitions()[store-len(r.stage.Stores)]
+	for began := time.Now(); ; {
+		ends, err := r.shared.Kafka.Ends(ctx, partition)
+		waited := time.Since(began)
+		if err != nil || ends[partition] >= offset || waited > shortLogPatience {
+			return ends[partition] >= offset, err
+		}
+		async.Sleep(ctx, time.Millisecond+waited/4)
+		if _, err := r.shared.Kafka.Topics(ctx, partition.Topic); err != nil {
+			return false, err
+		}
+	}
 }
 
 // ownEnds returns the changelogs' ends as the task has written them.

@@ -31,6 +31,9 @@ type globalTable struct {
 	deleted [][]byte
 }
 
+// maxDeleted bounds the memory of a replay. Further tombstones stay in the store, where they read as no row.
+const maxDeleted = 16_384
+
 // globalForm names how a global table's rows are stored. Those of another form are read again.
 func globalForm(topic string, keys *program.KeyCodec) string {
 	if keys.Exact {
@@ -75,7 +78,7 @@ func (g *globalTable) apply(ctx context.Context, partition int32, rec *record.Re
 			return nil
 		}
 	}
-	if rec.Value == nil {
+	if rec.Value == nil && len(g.deleted) < maxDeleted {
 		g.deleted = append(g.deleted, append([]byte{}, key...))
 	}
 	row := appendBuffered(kbin.AppendVarint(nil, partition), &record.Record{Value: rec.Value, Headers: rec.Headers}, 0)

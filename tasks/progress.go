@@ -12,6 +12,7 @@ import (
 
 // hydrateOpenly hydrates, and lets wadi status see how far it has got.
 func (r *run) hydrateOpenly(ctx context.Context, logs state.Changelogs, target state.Target) error {
+	target.Reaches = r.globalReaches
 	if r.turn.Role == lease.Prepare { // Another lease still runs the task.
 		return r.state.Hydrate(ctx, logs, target, &r.hydration)
 	}
