@@ -62,6 +62,28 @@ func TestTasksUseTheChangelogWhenS3NeverAnswers(t *testing.T) {
 	}
 }
 
+func TestRunningTasksGiveUpSnapshotsWhoseBlocksHang(t *testing.T) {
+	w := newWorld(t)
+	book, logs := w.logbook()
+	var s3 hang
+	indexed := map[string]bool{}
+	w.start(w.tableApp(), local.Partitions(32), local.Env("WADI_MAX_CONCURRENCY=1", "WADI_SNAPSHOT_BYTES=50000"), logs, s3.of(func(r local.S3Request) bool {
+		// The first read of each table is of its index.
+		defer func() { indexed[r.Key] = true }()
+		return readOf("/tables/")(r) && indexed[r.Key]
+	}))
+	keys := spread(1000, 1000)
+	resume := w.pause()
+	w.fill(keys, 5000)
+	resume()
+	w.goCold()
+
+	s3.on.Store(true)
+	w.expectSizes(keys, 5000)
+	contains(t, book.String(), `base=warm why="S3 has not answered reads of tables`)
+	t.Logf("%d requests hung, in %d leases", s3.requests.Load(), len(w.leaseEndings()))
+}
+
 func TestHangingUploadsHoldBackNeitherRecordsNorTheEndOfALease(t *testing.T) {
 	w := newWorld(t)
 	book, logs := w.logbook()
@@ -75,9 +97,7 @@ func TestHangingUploadsHoldBackNeitherRecordsNorTheEndOfALease(t *testing.T) {
 	w.expectCounts(slices.Repeat(keys, 2))
 	w.quiet()
 	contains(t, book.String(), "snapshot failed", "S3 has not answered uploads")
-	for _, event := range w.leaseEndings() {
-		equal(t, event == lease.TimeUp, false)
-	}
+	equal(t, slices.Contains(w.leaseEndings(), lease.TimeUp), false)
 }
 
 func (w *world) leaseEndings() (endings []lease.Ending) {
