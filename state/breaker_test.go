@@ -2,7 +2,6 @@ package state
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"io"
 	"net/http"
@@ -84,15 +83,9 @@ func TestASnapshotInUseIsGivenUpWhenItsBlocksHangAndUsedAgainLater(t *testing.T)
 	s3, logs := startS3(t), packedLogs{{}}
 	host := smallHost(t, s3.bucket)
 	s3.bucket.blocks.tick = 30 * time.Millisecond
-	value := rand.Text()
+	const value = "v"
 	logs[0].add(t, 0, 1, value)
-	for key := 1; key < 20; key++ {
-		var noise strings.Builder
-		for range 1000 {
-			noise.WriteString(rand.Text())
-		}
-		logs[0].add(t, key, key+1, noise.String())
-	}
+	logs[0].addNoise(t, 1, 20)
 	s := openState(t, host, ownSpec)
 	logs.hydrate(t, s)
 	saveSnapshot(t, s)

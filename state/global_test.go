@@ -114,7 +114,7 @@ func TestTheFillEndsThoughATableIsExcisedBeforeItArrives(t *testing.T) {
 	t.Parallel()
 	s3, logs := startS3(t), filledLogs(t)
 	host := smallHost(t, s3.bucket)
-	logs[1].add(t, 1000, 100_000, "first")
+	logs[1].addNoise(t, 1000, 1020)
 	s := openWithTable(t, host, 2)
 	logs.hydrate(t, s)
 	saveSnapshot(t, s)
@@ -123,7 +123,6 @@ func TestTheFillEndsThoughATableIsExcisedBeforeItArrives(t *testing.T) {
 	s = openWithTable(t, host, 3)
 	logs[1], logs[2] = &packedLog{}, &packedLog{}
 	logs.hydrate(t, s)
-	s3.hang(nil)
 	eventually(t, "the fill ends", func() bool { return !s.Lazy() })
 	must(t, s.Tend())
 	expectValue(t, s.Stores[0], 5, "own")

@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -34,6 +35,15 @@ func (l *packedLog) add(tb testing.TB, from, to int, value string) {
 		sealed := batch.Seal(record.Producer{}, zstd)
 		binary.BigEndian.PutUint64(sealed, uint64(l.end))
 		l.data, l.end = append(l.data, sealed...), l.end+int64(batch.Count())
+	}
+}
+
+// addNoise appends values that do not compress, so that their table has many blocks.
+func (l *packedLog) addNoise(tb testing.TB, from, to int) {
+	noise := make([]byte, 25_000)
+	for key := from; key < to; key++ {
+		_, _ = rand.Read(noise) // It never fails.
+		l.add(tb, key, key+1, string(noise))
 	}
 }
 
@@ -108,7 +118,7 @@ func TestReplayTendsTheCacheWithinAFetch(t *testing.T) {
 		return store.Apply(rec)
 	}
 	logs.hydrate(t, s)
-	if most := s.host.limits.cacheBytes() + 2*stepBytes; peak > most {
+	if most := 2 * s.host.limits.cacheBytes(); peak > most {
 		t.Errorf("the cache reached %d bytes, and may have %d", peak, most)
 	}
 	for key := 0; key < 50_000; key += 7 {
