@@ -174,8 +174,8 @@ func TestCallsShareOneWaitAndThenPause(t *testing.T) {
 			t.Fatal(err)
 		}
 		expectSilence(t, b, 3*time.Second)
-		for _, seconds := range []time.Duration{4, 8, 16, 30, 30} {
-			time.Sleep(seconds*time.Second - breakerTick)
+		for _, seconds := range []int{4, 8, 16, 30, 30} {
+			time.Sleep(time.Duration(seconds)*time.Second - breakerTick)
 			expectSilence(t, b, 0)
 			time.Sleep(breakerTick)
 			expectSilence(t, b, time.Second)
