@@ -31,6 +31,9 @@ type globalTable struct {
 	deleted map[string]bool
 }
 
+// maxDeleted bounds the memory of a replay. Further tombstones stay in the store, where they read as no row.
+const maxDeleted = 16_384
+
 // globalForm names how a global table's rows are stored. Those of another form are read again.
 func globalForm(topic string, keys *program.KeyCodec) string {
 	if keys.Exact {
@@ -73,7 +76,7 @@ func (g *globalTable) apply(ctx context.Context, partition int32, rec *record.Re
 			return nil
 		}
 	}
-	if rec.Value == nil {
+	if rec.Value == nil && len(g.deleted) < maxDeleted {
 		if g.deleted == nil {
 			g.deleted = map[string]bool{}
 		}
