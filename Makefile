@@ -16,7 +16,7 @@ RELEASE = $(shell git describe --tags --always)
 DIST = wadi-$(RELEASE)-$(or $(GOOS),$(shell go env GOOS))-$(or $(GOARCH),$(shell go env GOARCH))
 
 .PHONY: test-infra test-construct dist
-.PHONY: speed test-peer test-formats test-pace test-spelling chaos test-takeover
+.PHONY: speed test-peer test-formats test-pace test-spelling chaos test-takeover test-markers
 .PHONY: test-page screenshot
 .PHONY: help demo test test-kafka test-broker test-secure kafka lint bench bench-report
 
@@ -34,6 +34,9 @@ test-kafka: ## Run the end-to-end tests on real Apache Kafka (needs a JDK and Ma
 
 test-broker: ## Test the package that starts and disturbs real Kafka (needs a JDK and Maven)
 	WADI_TEST_JAVA=1 go test -count=1 ./tests/broker/...
+
+test-markers: ## Make real Apache Kafka lose transactions' markers, and see them made up for (needs a JDK and Maven)
+	WADI_TEST_JAVA=1 go test -count=1 -run LostMarkers ./tests/e2e
 
 test-takeover: ## Pass an app between Kafka Streams and Wadi on real Apache Kafka (needs a JDK and Maven)
 	WADI_TEST_JAVA=1 go test -count=1 ./tests/takeover
