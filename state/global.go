@@ -28,22 +28,21 @@ func (s *Store) confine(err error) error {
 	return err
 }
 
-// checkGlobalEnds looks into the global tables that are further on than the target. If the log
-// does reach that far, so does the target from then on, and a rebuild cannot take rows back.
+// checkGlobalEnds makes sure that the global tables' logs still hold what has been read. If a
+// table is further on than the target, so is the target from then on, and a rebuild cannot take rows back.
 func (s *State) checkGlobalEnds(ctx context.Context, target Target) error {
 	for i, store := range s.Stores {
-		if !store.Global || store.at.Offset <= target.Ends[i] {
+		if !store.Global || store.at.Offset == target.Ends[i] || (store.at.Offset < target.Ends[i] && store.at.Epoch == 0) {
 			continue
 		}
-		reaches, err := target.Reaches(ctx, i, store.at.Offset)
+		reaches, err := target.Reaches(ctx, i, kafka.Offset{At: store.at.Offset, LeaderEpoch: store.at.Epoch - 1}, target.Ends[i])
 		if err != nil {
 			return err
 		}
 		if !reaches {
-			return store.confine(fmt.Errorf("%w: offset %d was read, but the partition now ends at %d, so it was truncated and rows may go back",
-				errUnfit, store.at.Offset-1, target.Ends[i]))
+			return store.confine(fmt.Errorf("%w: offset %d was read, but the partition no longer has it, so it was truncated and rows may go back", errUnfit, store.at.Offset-1))
 		}
-		target.Ends[i] = store.at.Offset
+		target.Ends[i] = max(target.Ends[i], store.at.Offset)
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/fault"
+	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/record"
 )
 
@@ -31,8 +32,8 @@ type Target struct {
 	Final bool
 	// Proof is what the task has committed of its changelogs, if that has been read.
 	Proof checkpoint.Changelogs
-	// Reaches reports whether a global store's log reaches an offset beyond its end in Ends, which may be stale.
-	Reaches func(ctx context.Context, store int, offset int64) (bool, error)
+	// Reaches reports whether a global store's log holds what has been read of it. Its end in Ends may be stale.
+	Reaches func(ctx context.Context, store int, read kafka.Offset, end int64) (bool, error)
 }
 
 // What a state can start from.

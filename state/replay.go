@@ -106,6 +106,9 @@ func (s *State) absorb(ctx context.Context, store *Store, data *record.Reader, d
 			return err
 		}
 		store.at.Offset = data.Position()
+		if epoch, known := data.LeaderEpoch(); known && store.Global {
+			store.at.Epoch = max(0, epoch+1)
+		}
 		if err := s.Tend(); err != nil || !more {
 			return err
 		}

@@ -69,7 +69,9 @@ func (l packedLogs) Read(_ context.Context, i int, from, to int64, each func(*re
 
 func (l packedLogs) target() Target {
 	target := Target{AsOf: time.Now(), Final: true}
-	target.Reaches = func(_ context.Context, i int, offset int64) (bool, error) { return l[i].end >= offset, nil }
+	target.Reaches = func(_ context.Context, i int, read kafka.Offset, _ int64) (bool, error) {
+		return l[i].end >= read.At, nil
+	}
 	for _, log := range l {
 		target.Ends = append(target.Ends, log.end)
 	}

@@ -35,6 +35,8 @@ type position struct {
 	From int64 `json:"from,omitempty"`
 	// Offset is the next to read, or notBegun.
 	Offset int64 `json:"offset"`
+	// Epoch is, for a global table, one more than the leader epoch of the last batch, or 0.
+	Epoch int32 `json:"epoch,omitempty"`
 	// Fresh is when the store last equalled the changelog's end, or its rebuild
 	// began. Compaction keeps every later tombstone for delete.retention.ms from then.
 	Fresh time.Time `json:"fresh"`

@@ -77,21 +77,26 @@ func (r *run) refreshGlobals(ctx context.Context) error {
 	return err
 }
 
-// globalReaches reports whether the log of a global table's store reaches an offset that has been read
-// before. A broker that is behind gets the same time to catch up, or to lose the lead, as a changelog's.
-func (r *run) globalReaches(ctx context.Context, store int, offset int64) (bool, error) {
+// globalReaches reports whether the log of a global table's store, which was last said to end at end, still holds
+// what has been read. A broker that is behind gets the same time to catch up, or to lose the lead, as a changelog's.
+func (r *run) globalReaches(ctx context.Context, store int, read kafka.Offset, end int64) (bool, error) {
 	partition := r.stage.GlobalPartitions()[store-len(r.stage.Stores)]
-	for began := time.Now(); ; {
-		ends, err := r.shared.Kafka.Ends(ctx, partition)
-		waited := time.Since(began)
-		if err != nil || ends[partition] >= offset || waited > shortLogPatience {
-			return ends[partition] >= offset, err
+	for began := time.Now(); end < read.At; {
+		if time.Since(began) > shortLogPatience {
+			return false, nil
 		}
-		async.Sleep(ctx, time.Millisecond+waited/4)
+		async.Sleep(ctx, time.Millisecond+time.Since(began)/4)
 		if _, err := r.shared.Kafka.Topics(ctx, partition.Topic); err != nil {
 			return false, err
 		}
+		ends, err := r.shared.Kafka.Ends(ctx, partition)
+		if err != nil {
+			return false, err
+		}
+		end = ends[partition]
 	}
+	cut, err := r.shared.Fetcher.Cut(ctx, r.turn.Topics[partition.Topic], partition.Index, read)
+	return cut >= read.At, err
 }
 
 // ownEnds returns the changelogs' ends as the task has written them.

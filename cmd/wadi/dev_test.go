@@ -103,7 +103,7 @@ func devFailsOnAHalt(t *testing.T, start startDev) {
 
 func devRefusesMistakes(t *testing.T, start startDev) {
 	start(t, shop, "-e", "WADI_MAX_DELY=1s").ends(2, "", "WADI_MAX_DELY is not one of Wadi's settings", "WADI_MAX_DELAY")
-	start(t, shop, "-e", "WADI_TOPICS=totals=copies").ends(1, "", `makes output "copies" and output "totals" one topic`)
+	start(t, shop, "-e", "WADI_TOPICS=totals=sales").ends(1, "", `makes input "sales" and output "totals" one topic`)
 }
 
 func inputFile(t *testing.T, text string) string {

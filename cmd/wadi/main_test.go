@@ -81,7 +81,7 @@ func TestExitCodesAndMessages(t *testing.T) {
 		{"__complete sta", 0, "status"},
 		{"stauts", 2, "status"},
 		{"status --jsno", 2, "See wadi status --help"},
-		{"skip --topic t", 2, `"offset"`},
+		{"skip --topic t --partition 0", 2, "offset"},
 		{"status --aws a --dev b", 2, "aws dev"},
 		{"reset --aws=", 2, "--aws is empty"},
 		{"reset --app-id prod", 2, "goes with --brokers"},

@@ -34,7 +34,9 @@ const (
 // earlier is what a fence found of its id's last transaction.
 type earlier struct {
 	// unused means that the id had never had a producer.
-	unused   bool
+	unused bool
+	// old means that the broker cannot describe an id, and so is too old to lose markers this way.
+	old      bool
 	decision Decision
 	epoch    int16
 }
@@ -43,20 +45,12 @@ type earlier struct {
 // since the fence erases that. If the fence of a previous producer has erased it already, that one still knows.
 func (c *Client) TakeOver(ctx context.Context, transactionalID string, previous *Producer) (*Producer, error) {
 	p := c.producer(transactionalID)
-	var before kmsg.DescribeTransactionsResponseTransactionState
-	request := &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{p.name}}
-	err := ask(ctx, p, p.ownCoordinator(), repeatable, request, func(r *kmsg.DescribeTransactionsResponse) error {
-		if len(r.TransactionStates) != 1 {
-			return errors.New("no answer")
-		}
-		before = r.TransactionStates[0]
-		return kerr.ErrorForCode(before.ErrorCode)
-	})
+	before, err := p.describe(ctx)
 	p.earlier.unused = errors.Is(err, kerr.TransactionalIDNotFound)
 	if err != nil && !p.earlier.unused && !unsupported(err) {
 		return nil, fmt.Errorf("ask how the last transaction of %q ended: %w", p.name, err)
 	}
-	p.astray.Store(false) // That request changes nothing.
+	p.earlier.old = unsupported(err)
 	if err := p.fence(ctx); err != nil {
 		return nil, err
 	}
@@ -69,6 +63,19 @@ func (c *Client) TakeOver(ctx context.Context, transactionalID string, previous 
 	}
 	p.earlier.unused = p.earlier.unused && p.epoch == 0
 	return p, nil
+}
+
+func (p *Producer) describe(ctx context.Context) (state kmsg.DescribeTransactionsResponseTransactionState, err error) {
+	defer p.astray.Store(p.astray.Load()) // The request changes nothing, wherever it may be.
+	request := &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{p.name}}
+	err = ask(ctx, p, p.ownCoordinator(), repeatable, request, func(r *kmsg.DescribeTransactionsResponse) error {
+		if len(r.TransactionStates) != 1 {
+			return errors.New("no answer")
+		}
+		state = r.TransactionStates[0]
+		return kerr.ErrorForCode(state.ErrorCode)
+	})
+	return state, err
 }
 
 // decisionOf takes an id's state before a fence, and how far its epoch has risen since. A fence
@@ -133,8 +140,8 @@ type commit struct {
 	trustedUntil time.Time
 }
 
-// markerPatience is how long markers are awaited before they are sent again. That does no harm.
-const markerPatience = 200 * time.Millisecond
+// markerPatience is how long markers are awaited before the coordinator is asked whether it has sent them.
+const markerPatience = 100 * time.Millisecond
 
 // leaderlessAfter returns how soon a partition that takes these writes could be without a leader, while the transaction's
 // coordinator goes on. Kafka needs seconds to give up on a dead broker, but one that shuts down says so at once.
@@ -159,29 +166,41 @@ func (p *Producer) Confirm(ctx context.Context) error {
 }
 
 func (p *Producer) confirm(ctx context.Context) error {
-	const maxRepeats = 5
-	for began, repeats := time.Now(), 0; repeats <= maxRepeats; {
+	// Once the coordinator calls a transaction complete, each marker that it has sent can be seen.
+	complete, repeated := false, false
+	for began := time.Now(); time.Since(began) < patience; {
 		hanging, pending, err := p.unmarked(ctx)
-		if err != nil {
-			return err
-		}
-		if repeats > 0 { // Their partitions have leaders, so if they were this producer's, they have been ended.
+		if repeated { // Their partitions have leaders, so if they were this producer's, they have been ended.
 			hanging = slices.DeleteFunc(hanging, func(o Open) bool { return o.ProducerID == Anyone })
 		}
 		switch waited := time.Since(began); {
+		case err != nil:
 		case len(hanging) == 0 && !pending:
 			p.last = nil
 			return nil
-		case waited < markerPatience<<repeats:
-			async.Sleep(ctx, time.Millisecond+waited/4)
+		case complete:
+			err = p.End(ctx, hanging, p.last.group, Commit)
+			complete, repeated = false, true
 		default:
-			if err := p.End(ctx, hanging, p.last.group, Commit); err != nil {
-				return err
+			if waited > markerPatience {
+				complete, err = p.complete(ctx)
 			}
-			began, repeats = time.Now(), repeats+1
+			async.Sleep(ctx, min(time.Millisecond+waited/4, markerPatience))
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return errors.New("they do not arrive")
+}
+
+// complete reports whether the coordinator has finished with the id's last commit.
+func (p *Producer) complete(ctx context.Context) (bool, error) {
+	now, err := p.describe(ctx)
+	if err == nil && now.ProducerEpoch != p.epoch {
+		err = kerr.ProducerFenced
+	}
+	return now.State != "PrepareCommit", err
 }
 
 // unmarked returns where the last commit may still be open, and whether its offsets are not yet the group's.

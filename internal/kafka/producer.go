@@ -137,7 +137,9 @@ func (p *Producer) commit(ctx context.Context, t Transaction) error {
 	if err := p.end(ctx, true); err != nil {
 		return fmt.Errorf("end a transaction: %w", err)
 	}
-	p.last = &commit{spans, t.Group, t.Offsets, trustedUntil}
+	if !p.earlier.old {
+		p.last = &commit{spans, t.Group, t.Offsets, trustedUntil}
+	}
 	return nil
 }
 

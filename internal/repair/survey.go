@@ -61,7 +61,7 @@ func (r *Repairer) findCuts(ctx context.Context, f facts) (map[kafka.Partition]i
 	cuts := map[kafka.Partition]int64{}
 	for p, offset := range f.offsets {
 		position, _ := f.manifest.Position(p.Topic)
-		if offset.LeaderEpoch < 0 || position.ID != f.topics[p.Topic].ID {
+		if position.ID != f.topics[p.Topic].ID {
 			continue
 		}
 		cut, err := r.fetcher.Cut(ctx, f.topics[p.Topic], p.Index, offset)

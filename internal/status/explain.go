@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/topology"
@@ -135,7 +136,7 @@ func (f facts) halt(task *Task, stage manifest.Stage, app App) string {
 	if !f.measured {
 		return ""
 	}
-	if err := stage.Check(nil, f.topics); err != nil {
+	if err := stage.Check(nil, f.topics); fault.Of(err) == fault.Halt {
 		return err.Error()
 	}
 	for i, p := range stage.InputsOf(task.Partition) {

@@ -34,7 +34,7 @@ func TestKafkaExplainsWhatTheCoordinatorDoesNotKnow(t *testing.T) {
 		f := facts{
 			measured: true,
 			manifest: manifest.Manifest{Stages: []manifest.Stage{{Name: "join", Partitions: 1, Inputs: []manifest.Input{{Topic: "left"}, {Topic: "right"}}}}},
-			topics:   kafka.Topics{"left": {}, "right": {}},
+			topics:   kafka.Topics{"left": {Leaders: []int32{0}}, "right": {Leaders: []int32{0}}},
 			offsets:  kafka.Offsets{left: {At: 5}, right: {At: 5}},
 			inputs:   map[kafka.Partition]*extent{left: {stable: 9, high: 9}, right: {stable: 5, high: 5}},
 		}

@@ -1,8 +1,10 @@
 package broker
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"net"
 	"slices"
 	"strconv"
@@ -40,7 +42,7 @@ type listeners struct {
 // reserve finds n free addresses, holding each until it has them all so that they differ. The first has the given port, unless that is 0.
 func reserve(n, port int) (addrs []string, err error) {
 	for range n {
-		l, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+		l, err := listen(port)
 		if err != nil {
 			return nil, fmt.Errorf("reserve a port for Kafka (is another broker running?): %w", err)
 		}
@@ -48,6 +50,19 @@ func reserve(n, port int) (addrs []string, err error) {
 		addrs, port = append(addrs, l.Addr().String()), 0
 	}
 	return addrs, nil
+}
+
+// listen picks, for 0, a port below those that the system gives out. One of those
+// could go to some client's connection while the broker starts or is down.
+func listen(port int) (l net.Listener, err error) {
+	const first, count, tries = 10_000, 20_000, 20
+	for range tries {
+		l, err = net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", cmp.Or(port, first+rand.IntN(count))))
+		if err == nil {
+			break
+		}
+	}
+	return l, err
 }
 
 func (c Config) reserve() (listeners, error) {

@@ -76,3 +76,27 @@ func TestAGlobalTableWhoseEndGoesBackIsReadAgainOnlyIfThatLasts(t *testing.T) {
 		})
 	}
 }
+
+func TestAGlobalTableThatWasTruncatedAndHasGrownAgainIsReadAgain(t *testing.T) {
+	w := newWorld(t)
+	cluster := w.threeFakeBrokers()
+	book, logs := w.logbook()
+	global := w.textTopic("global")
+	w.start(w.lookingUp(), local.Brokers(cluster.ListenAddrs()...), local.Partitions(1), logs)
+	local.Send(w, global, "a", "row")
+	w.send("a")
+	w.expect(map[string][]int64{"a": {3}})
+	w.quiet()
+
+	check(t, cluster.MoveTopicPartition(global.Name(), 0, (cluster.LeaderFor(global.Name(), 0)+1)%3))
+	cluster.ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		emptied := r.ResponseKind().(*kmsg.OffsetForLeaderEpochResponse)
+		emptied.Topics = []kmsg.OffsetForLeaderEpochResponseTopic{{Topic: global.Name(), Partitions: make([]kmsg.OffsetForLeaderEpochResponseTopicPartition, 1)}}
+		return emptied, nil, true
+	})
+	local.Send(w, global, "b", "longer")
+	time.Sleep(300 * time.Millisecond) // A running task looks at its global tables only so often.
+	w.send("b")
+	w.expect(map[string][]int64{"b": {6}})
+	contains(t, book.String(), "so it was truncated")
+}

@@ -95,13 +95,6 @@ func (w *world) consumer() *kgo.Client {
 	return w.client(kgo.ConsumeTopics(w.out.Name()), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(20*time.Millisecond))
 }
 
-func (w *world) retireIdle() {
-	w.eventually("no lease is out", func() bool {
-		return !slices.ContainsFunc(w.Lambda.Sandboxes(), func(s local.Sandbox) bool { return s.Busy })
-	})
-	w.Lambda.RetireAll()
-}
-
 func TestOffsetsFromADeposedCoordinatorRepeatNothing(t *testing.T) {
 	w := newWorld(t)
 	cluster := w.threeFakeBrokers()

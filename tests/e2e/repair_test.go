@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
@@ -189,7 +190,13 @@ func (w *world) deleteTopic(name string) {
 func (w *world) recreate(name string, partitions int, config map[string]*string) {
 	w.t.Helper()
 	w.deleteTopic(name)
-	must(w.admin.CreateTopic(w.t.Context(), int32(partitions), -1, config, name))(w.t)
+	w.eventually("the name is free, which under ZooKeeper takes a moment", func() bool {
+		_, err := w.admin.CreateTopic(w.t.Context(), int32(partitions), -1, config, name)
+		if !errors.Is(err, kerr.TopicAlreadyExists) {
+			check(w.t, err)
+		}
+		return err == nil
+	})
 	w.awaitPartitions(name, partitions)
 }
 
