@@ -98,6 +98,11 @@ func (p *Producer) Own(open []Open) []Open {
 	return slices.DeleteFunc(slices.Clone(open), func(o Open) bool { return o.ProducerID != p.id && o.ProducerID != Anyone })
 }
 
+// Superseded reports whether one of the open transactions is that of a later holder of the producer's id.
+func (p *Producer) Superseded(open []Open) bool {
+	return slices.ContainsFunc(open, func(o Open) bool { return o.ProducerID == p.id && o.Epoch > p.epoch })
+}
+
 // Decision returns how the transaction that hangs in these places was decided, if the id's state before the fence proves it.
 func (p *Producer) Decision(hanging []Open) Decision {
 	for _, o := range hanging {
@@ -110,7 +115,13 @@ func (p *Producer) Decision(hanging []Open) Decision {
 }
 
 // End ends a hanging transaction, by one that has no records of its own but adds the same partitions and group.
+// Left open, that one would be aborted by the next fence, and the hanging one with it. So once begun, it outlasts ctx.
 func (p *Producer) End(ctx context.Context, hanging []Open, group string, decision Decision) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
 	writes := make([]Write, len(hanging))
 	for i, o := range hanging {
 		writes[i].Partition = o.Partition
@@ -123,9 +134,10 @@ func (p *Producer) End(ctx context.Context, hanging []Open, group string, decisi
 		err = p.addGroup(ctx, group)
 	}
 	if err == nil {
-		err = p.end(ctx, decision == Commit)
+		err = p.end(ctx, decision == Commit, once)
 	}
 	if err != nil {
+		_ = p.end(ctx, decision == Commit, repeatable) // No transaction follows, so a late copy can end no other.
 		p.spent = fmt.Errorf("end a transaction whose markers Kafka has lost: %w", err)
 	}
 	return p.spent
@@ -212,10 +224,10 @@ func (p *Producer) unmarked(ctx context.Context) (hanging []Open, pending bool, 
 	hidden := map[Partition]int64{}
 	for partition, span := range p.last.spans {
 		switch end := stable[partition]; {
-		case end < span.Start:
-			hidden[partition] = end // Another producer's transaction comes first.
-		case end < span.End:
+		case end == span.Start:
 			hanging = append(hanging, Open{partition, span.Start, p.id, p.epoch})
+		case end < span.End:
+			hidden[partition] = end // Another producer's transaction comes first, or between two batches.
 		}
 	}
 	open, err := p.client.describeOpen(ctx, hidden)

@@ -134,7 +134,7 @@ func (p *Producer) commit(ctx context.Context, t Transaction) error {
 	if err := p.commitOffsets(ctx, t); err != nil {
 		return fmt.Errorf("commit the offsets of group %q: %w", t.Group, err)
 	}
-	if err := p.end(ctx, true); err != nil {
+	if err := p.end(ctx, true, once); err != nil {
 		return fmt.Errorf("end a transaction: %w", err)
 	}
 	if !p.earlier.old {
@@ -167,7 +167,7 @@ func (p *Producer) abandon(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 200*time.Millisecond)
 	defer cancel()
-	_ = p.end(ctx, false) // The transaction may be over already, either way.
+	_ = p.end(ctx, false, once) // The transaction may be over already, either way.
 }
 
 func (p *Producer) addPartitions(ctx context.Context, writes []Write) error {
@@ -223,9 +223,9 @@ func (p *Producer) sendOffsets(ctx context.Context, group string, offsets Offset
 	})
 }
 
-func (p *Producer) end(ctx context.Context, commit bool) error {
+func (p *Producer) end(ctx context.Context, commit, mayRepeat bool) error {
 	request := &kmsg.EndTxnRequest{TransactionalID: p.name, ProducerID: p.id, ProducerEpoch: p.epoch, Commit: commit}
-	return ask(ctx, p, p.ownCoordinator(), once, request, func(r *kmsg.EndTxnResponse) error {
+	return ask(ctx, p, p.ownCoordinator(), mayRepeat, request, func(r *kmsg.EndTxnResponse) error {
 		return kerr.ErrorForCode(r.ErrorCode)
 	})
 }
