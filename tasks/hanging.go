@@ -55,6 +55,9 @@ func (r *run) findLeftovers(ctx context.Context, producer *kafka.Producer) (left
 		return left, err
 	}
 	left.hanging = producer.Own(slices.Concat(inChangelogs, inOutputs))
+	if producer.Superseded(left.hanging) {
+		return left, fmt.Errorf("another lease has taken the task over: %w", kerr.ProducerFenced)
+	}
 	left.foreign = slices.DeleteFunc(inChangelogs, func(o kafka.Open) bool { return slices.Contains(left.hanging, o) })
 	return left, nil
 }
