@@ -32,6 +32,9 @@ func (t *Topic) Settle(ctx context.Context, app topology.Topology, deployment st
 	// One pass each to take the edit, rebuild a lost manifest, create repartition topics and changelogs, write, and confirm.
 	for range 7 {
 		current, err := t.readOrMend(ctx)
+		if err == nil && current.Revision > 0 {
+			current, err = t.unlessDeleted(ctx)
+		}
 		if err == nil && current.Revision == 0 {
 			current, err = t.restore(ctx)
 		}

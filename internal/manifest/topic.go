@@ -26,10 +26,10 @@ type Topic struct {
 	app     string
 
 	mu sync.Mutex
-	// last is the newest manifest before offset end of this topic.
-	last  Manifest
-	topic kafka.Topic
-	end   int64
+	// last is the newest manifest before offset end of this topic, and at is its own offset.
+	last    Manifest
+	topic   kafka.Topic
+	at, end int64
 	// seen is the manifest that Settle last worked from.
 	seen Manifest
 }
@@ -77,10 +77,11 @@ func (t *Topic) read(ctx context.Context) (Manifest, error) {
 		return Manifest{}, err
 	}
 	var newest []byte
+	var at int64
 	err = t.fetcher.Read(ctx, topic, 0, starts[partition], ends[partition], 1<<20, func(data *record.Reader) error {
 		for rec := new(record.Record); data.Next(rec); {
 			if string(rec.Key) == recordKey {
-				newest = rec.Value
+				newest, at = rec.Value, rec.Offset
 			}
 		}
 		return nil
@@ -90,9 +91,21 @@ func (t *Topic) read(ctx context.Context) (Manifest, error) {
 		m, err = Parse(newest)
 	}
 	if err == nil {
-		t.last, t.topic, t.end = m, topic, ends[partition]
+		t.last, t.topic, t.at, t.end = m, topic, at, ends[partition]
 	}
 	return m, err
+}
+
+// unlessDeleted returns the manifest that was read last, or none if its record is gone.
+// Deleting records does not move a topic's end, so Read alone would never notice.
+func (t *Topic) unlessDeleted(ctx context.Context) (Manifest, error) {
+	starts, err := t.client.Starts(ctx, t.partition())
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if starts[t.partition()] > t.at {
+		t.last = Manifest{}
+	}
+	return t.last, err
 }
 
 // Last returns the manifest that was read last.
