@@ -68,7 +68,7 @@ func (s *State) replayStore(ctx context.Context, logs Changelogs, i int, target 
 	})
 	switch {
 	case !errors.Is(err, kafka.ErrOutOfRange):
-	case proven && store.at.Offset >= proof.End:
+	case proof.End > 0 && store.at.Offset >= proof.End:
 		store.at.Offset, err = end, nil // It has every record that was committed. Only markers were deleted.
 	default:
 		err = fmt.Errorf("%w: %w", errUnfit, err)

@@ -101,9 +101,9 @@ func (d *destination) refuseTime(at int64) error {
 	stamp := time.UnixMilli(at).UTC().Format(time.RFC3339)
 	switch {
 	case at < d.batch.now:
-		return haltForSetting("topic %q takes no timestamp as old as %s: %s", d.topic, stamp, liftTimeLimit(d.topic, "before"))
+		return haltForSetting("topic %q takes no timestamp as old as %s: %s", d.topic, stamp, liftTimeLimit(d.topic, d.config.TimeLimit("before")))
 	case d.own:
-		return haltForSetting("topic %q takes no timestamp as far ahead as %s: %s", d.topic, stamp, liftTimeLimit(d.topic, "after"))
+		return haltForSetting("topic %q takes no timestamp as far ahead as %s: %s", d.topic, stamp, liftTimeLimit(d.topic, d.config.TimeLimit("after")))
 	}
 	return fmt.Errorf("topic %q takes no timestamp as far ahead as %s (message.timestamp.after.max.ms)", d.topic, stamp)
 }

@@ -111,7 +111,7 @@ func (r *run) explainRefusal(err error, what, skip string) error {
 	case !kafka.Refused(err):
 		return err
 	case errors.Is(err, kerr.InvalidTimestamp):
-		return fault.Haltf("the broker refuses a timestamp of what %s writes (%w): check its clock, %s, or give it up with `%s`", what, err, liftTimeLimit("TOPIC", "before"), skip)
+		return fault.Haltf("the broker refuses a timestamp of what %s writes (%w): check its clock, %s, or give it up with `%s`", what, err, liftTimeLimit("TOPIC", "message.timestamp.before.max.ms"), skip)
 	case !errors.Is(err, kerr.InvalidRecord):
 		return fault.Haltf("the broker refuses the size of what %s writes (%w): raise that topic's max.message.bytes, or give it up with `%s`", what, err, skip)
 	case slices.ContainsFunc(r.processor.outputs, func(out *output) bool { return !out.own && strings.Contains(err.Error(), " "+out.topic+"/") }):

@@ -30,7 +30,8 @@ type sealedBatch struct {
 func (r *run) checkpoints() []checkpoint.Checkpoint {
 	checkpoints := r.processor.Checkpoints()
 	for i := range checkpoints {
-		checkpoints[i].Attempt, checkpoints[i].Slot, checkpoints[i].Changelogs = r.entered, r.turn.Slot, r.proof
+		c := &checkpoints[i]
+		c.Attempt, c.Slot, c.Changelogs, c.Elections = r.entered, r.turn.Slot, r.proof, r.elections
 	}
 	return checkpoints
 }

@@ -21,10 +21,8 @@ func alterTopic(topic, setting string, value int64) string {
 	return fmt.Sprintf("run `kafka-configs.sh --bootstrap-server BROKER --alter --topic %s --add-config %s=%d`", topic, setting, value)
 }
 
-// liftTimeLimit is the remedy for timestamps too far "before" or "after" the broker's clock.
-func liftTimeLimit(topic, side string) string {
-	return alterTopic(topic, "message.timestamp."+side+".max.ms", math.MaxInt64) + " (or the same for message.timestamp.difference.max.ms, if the topic has that)"
-}
+// liftTimeLimit is the remedy for timestamps too far from the broker's clock.
+func liftTimeLimit(topic, setting string) string { return alterTopic(topic, setting, math.MaxInt64) }
 
 // raiseSizeLimit leaves room for the record to grow a little, as a dead letter's stack trace can.
 func raiseSizeLimit(topic string, size int) string {

@@ -11,6 +11,7 @@ import (
 	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
+	"github.com/wadi-streams/wadi/internal/record"
 	"github.com/wadi-streams/wadi/state"
 )
 
@@ -30,7 +31,43 @@ func (r *run) hydrateToProof(ctx context.Context) error {
 	if err := r.hydrate(ctx, ends, state.Target{Final: true, Proof: committed}); err != nil {
 		return err
 	}
+	if err := r.checkTails(ctx, committed); err != nil {
+		return err
+	}
 	return r.adopt(ctx, committed)
+}
+
+// checkTails looks for each changelog's last committed record, if there has been an election since the last look.
+// A log that lost it may be long enough again, from aborted records and markers.
+func (r *run) checkTails(ctx context.Context, proof checkpoint.Changelogs) error {
+	changelogs := r.stage.ChangelogsOf(r.id.Partition)
+	r.elections = 0
+	for _, changelog := range changelogs {
+		r.elections += int64(r.shared.Kafka.LeaderEpoch(changelog))
+	}
+	for i, changelog := range changelogs {
+		span, _ := proof.Of(r.stage.Stores[i].ID)
+		if span.End == 0 || r.elections == r.committed[0].Elections {
+			continue
+		}
+		last := span.End - 1
+		err := r.shared.Fetcher.Read(ctx, r.turn.Topics[changelog.Topic], changelog.Index, last, span.End, 1, func(data *record.Reader) error {
+			var rec record.Record
+			found := data.Next(&rec) && rec.Offset == last
+			if found || data.SawGap() || data.Position() <= last || data.Err() != nil { // Compaction may have taken it.
+				return nil
+			}
+			return lostWrites(fmt.Sprintf("offset %d of changelog %v no longer holds the record that the task committed there", last, changelog), r.stage.Stores[i].Name)
+		})
+		if err != nil && !errors.Is(err, kafka.ErrOutOfRange) { // Hydration has judged a deleted head.
+			return err
+		}
+	}
+	return nil
+}
+
+func lostWrites(how, store string) error {
+	return fault.Haltf("%s, so store %q has lost writes, as after an unclean leader election: run `wadi reset` to rebuild it from the input, or `wadi drop store %s` to go on with it empty", how, store, store)
 }
 
 // provenEnds reads the changelogs' ends, and looks for their leaders again while one is short of what was committed.
@@ -51,8 +88,7 @@ func (r *run) provenEnds(ctx context.Context, changelogs []kafka.Partition, proo
 		}
 		changelog, store, waited := changelogs[short], r.stage.Stores[short].Name, time.Since(began)
 		if waited > shortLogPatience {
-			return nil, fault.Haltf("changelog %v ends at offset %d, but the task committed records up to %d, so store %q has lost writes, as after an unclean leader election: run `wadi reset` to rebuild it from the input, or `wadi drop store %s` to go on with it empty",
-				changelog, ends[changelog], reached-1, store, store)
+			return nil, lostWrites(fmt.Sprintf("changelog %v ends at offset %d, but the task committed records up to %d", changelog, ends[changelog], reached-1), store)
 		}
 		async.Sleep(ctx, time.Millisecond+waited/4)
 		if _, err := r.shared.Kafka.Topics(ctx, changelog.Topic); err != nil {
@@ -74,7 +110,7 @@ func (r *run) adopt(ctx context.Context, committed checkpoint.Changelogs) error 
 	for i, store := range r.stage.Stores {
 		span, known := committed.Of(store.ID)
 		if !known {
-			span = kafka.Span{Start: starts[changelogs[i]], End: r.state.Stores[i].Offset()}
+			span = kafka.Span{Start: starts[changelogs[i]]}
 		}
 		r.proof = r.proof.With(store.ID, span)
 	}

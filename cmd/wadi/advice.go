@@ -6,7 +6,7 @@ import (
 )
 
 // quotedCommand takes no character that a shell would act on.
-var quotedCommand = regexp.MustCompile("`(wadi [a-zA-Z0-9 ._/:+-]+)`")
+var quotedCommand = regexp.MustCompile("`(wadi [a-zA-Z0-9 ._/:=@+-]+)`")
 
 // commandsIn returns the wadi commands that a text names, aimed at the target.
 func (t *target) commandsIn(text string) (commands []string) {

@@ -38,6 +38,8 @@ type Checkpoint struct {
 	// Holds has, for each output, the earliest stamp of anything that is held back.
 	Holds      map[Tag]int64
 	Changelogs Changelogs
+	// Elections is the sum of the changelogs' leader epochs when their ends were last checked.
+	Elections int64
 
 	// Author is found when the checkpoint is decoded.
 	Author Author
@@ -68,7 +70,7 @@ func At(offset int64) Checkpoint {
 func (c Checkpoint) Equal(other Checkpoint) bool {
 	return c.Offset == other.Offset && c.LeaderEpoch == other.LeaderEpoch && c.Time == other.Time &&
 		c.Watermarks == other.Watermarks && c.Pace == other.Pace && c.Wake == other.Wake && c.Attempt == other.Attempt && c.Slot == other.Slot &&
-		c.SkipJob == other.SkipJob && maps.Equal(c.Clocks, other.Clocks) && maps.Equal(c.Holds, other.Holds) && maps.Equal(c.Changelogs, other.Changelogs)
+		c.SkipJob == other.SkipJob && c.Elections == other.Elections && maps.Equal(c.Clocks, other.Clocks) && maps.Equal(c.Holds, other.Holds) && maps.Equal(c.Changelogs, other.Changelogs)
 }
 
 // A Tag stands for something longer, as Kafka allows the metadata only 4 KB.
@@ -96,7 +98,7 @@ type Changelogs map[Tag]kafka.Span
 func tagOfTopic(id kafka.TopicID) Tag { return Tag(crc32.ChecksumIEEE(id[:])) }
 
 // Of returns the offsets that a changelog's state lies in: from where the log
-// began when Wadi first saw it, to the end of the last record that was committed.
+// began when Wadi first saw it, to the end of the last record that it has committed there, or 0.
 func (c Changelogs) Of(changelog kafka.TopicID) (kafka.Span, bool) {
 	span, known := c[tagOfTopic(changelog)]
 	return span, known

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -90,4 +91,13 @@ func (c *Client) Configs(ctx context.Context, names ...string) (map[string]Confi
 		}
 		return configs, nil
 	})
+}
+
+// TimeLimit names the setting that bounds timestamps on one side of the broker's clock, "before" or "after".
+func (c Config) TimeLimit(side string) string {
+	const old = "message.timestamp.difference.max.ms"
+	if limit, err := strconv.ParseInt(c.values[old], 10, 64); err == nil && limit < math.MaxInt64 {
+		return old
+	}
+	return "message.timestamp." + side + ".max.ms"
 }

@@ -155,3 +155,9 @@ func (c *Client) inSync(topic string) int {
 	defer c.mu.Unlock()
 	return c.topics[topic].InSync
 }
+
+// LeaderEpoch returns the newest that this client has seen for a partition, or -1.
+func (c *Client) LeaderEpoch(p Partition) int32 {
+	_, epoch := c.leader(p)
+	return epoch
+}

@@ -214,7 +214,7 @@ func (in *plannedInput) passLimit() {
 const (
 	// maxMarkBytes is what a broker's 4,096 characters of offset metadata hold.
 	// A task's own marks take some, and more if time passes through its stage.
-	maxMarkBytes, ownMarkBytes, linkedMarkBytes, flowMarkBytes = 4096 / 4 * 3, 512, 704, 32
+	maxMarkBytes, ownMarkBytes, linkedMarkBytes, flowMarkBytes = 4096 / 4 * 3, 512, 832, 32
 	// ownMarkBytes has room for the changelogs of this many stores.
 	storesInOwnMarks = 3
 )
@@ -240,6 +240,6 @@ func (p *plan) conclude(b *Builder) {
 		room -= linkedMarkBytes + flowMarkBytes*len(b.Described.Flows)
 	}
 	if size > room {
-		b.Mistake("the clocks of its windows, joins and punctuations take %d bytes, and Kafka's offset metadata has room for %d: shorten their names, or move some to another stage", size, room)
+		b.Mistake("the clocks of its windows, joins and punctuations take %d bytes, and Kafka's offset metadata has room for %d: shorten their names, or move some of them, or some stores, to another stage", size, max(0, room))
 	}
 }

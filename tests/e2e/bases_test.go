@@ -82,6 +82,8 @@ func TestADeletedKeyDoesNotReturnOnceItsTombstoneIsCompacted(t *testing.T) {
 				settings = append(settings, kadm.AlterConfig{Name: name, Value: &value})
 			}
 			must(w.admin.AlterTopicConfigs(t.Context(), settings, w.changelog()))(t)
+			// Old brokers age a tombstone by its segment's last write, so segments must not be merged. New ones refuse this.
+			_, _ = w.admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "segment.bytes", Value: new("300")}}, w.changelog())
 			w.fill([]string{"B", "A"}, 5)
 			w.quiet()
 			old := w.Lambda.Sandboxes()[0].ID
@@ -165,7 +167,7 @@ func TestTasksMovedWhileTheyHydrateKeepExactCounts(t *testing.T) {
 	var moves atomic.Int32
 	w.start(w.app(w.count), local.Partitions(8), tap(func(r *request) {
 		// A fetch of a changelog, from a sandbox that has not fenced anything.
-		if r.key == kmsg.Fetch && bytes.Contains(r.bytes, w.changelogID()) && moves.Add(-1) >= 0 {
+		if r.key == kmsg.Fetch && (bytes.Contains(r.bytes, w.changelogID()) || bytes.Contains(r.bytes, []byte(w.changelog()))) && moves.Add(-1) >= 0 {
 			r.held = true
 			w.Lambda.Retire(r.sandbox)
 		}

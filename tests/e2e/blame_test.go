@@ -103,11 +103,17 @@ func needsFaults(t *testing.T) {
 func TestAnAppThatIsTooFarBehindForItsOutputDropsNothing(t *testing.T) {
 	w := newWorld(t)
 	w.start(w.app(w.count, w.deadLetters()), local.Partitions(1), local.Topic(w.out.Name(), 0))
-	must(w.admin.CreateTopic(t.Context(), 1, -1, map[string]*string{"message.timestamp.before.max.ms": new("86400000")}, w.out.Name()))(t)
+	limit := "message.timestamp.before.max.ms"
+	_, err := w.admin.CreateTopic(t.Context(), 1, -1, map[string]*string{limit: new("86400000")}, w.out.Name())
+	if errors.Is(err, kerr.InvalidConfig) {
+		limit = "message.timestamp.difference.max.ms" // Its name before Kafka 3.6.
+		_, err = w.admin.CreateTopic(t.Context(), 1, -1, map[string]*string{limit: new("86400000")}, w.out.Name())
+	}
+	check(t, err)
 	old := time.Now().Add(-25 * time.Hour)
 	local.SendRecords(w, w.in, text{Key: "a"}, text{Key: "a", Time: old}, text{Key: "a", Time: old})
 	halt := w.haltedBy("no timestamp as old as")
-	contains(t, halt, "offset 1 of", "--topic "+w.out.Name()+" --add-config message.timestamp.before.max.ms=")
+	contains(t, halt, "offset 1 of", "--topic "+w.out.Name()+" --add-config "+limit+"=")
 	equal(t, w.committed(), 1)
 
 	w.run(w.remedyIn(halt, "wadi skip") + w.aim())

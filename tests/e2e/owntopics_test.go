@@ -69,6 +69,9 @@ func TestALostManifestHaltsUntilTheTopicsAreAdopted(t *testing.T) {
 			w := newWorld(t)
 			w.start(w.app(w.count), local.Partitions(1))
 			w.countTo(1, 3)
+			if _, err := w.admin.DescribeTransactions(t.Context(), w.id); err != nil && test.unsigned {
+				t.Skip("the first release never ran on a broker that cannot describe transactions: ", err)
+			}
 			w.refused("wadi adopt topics counts="+w.changelog(), "has a manifest")
 			if test.was != "counts" {
 				w.deploy(w.countingAs("count", test.was, w.in))

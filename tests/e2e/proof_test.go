@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/wadi-streams/wadi"
+	"github.com/wadi-streams/wadi/internal/checkpoint"
+	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/local"
 	"github.com/wadi-streams/wadi/query"
@@ -238,4 +240,34 @@ func TestAnInputThatWasTruncatedAndHasGrownAgainHalts(t *testing.T) {
 	resume()
 	w.resumed()
 	w.expect(runOf(101, 190))
+}
+
+func TestAChangelogThatLostItsLastRecordAndHasGrownAgainHalts(t *testing.T) {
+	w := newWorld(t)
+	cluster := w.threeFakeBrokers()
+	w.start(w.app(w.count), local.Brokers(cluster.ListenAddrs()...), local.Partitions(1))
+	elect := func() {
+		check(t, cluster.MoveTopicPartition(w.changelog(), 0, (cluster.LeaderFor(w.changelog(), 0)+1)%3))
+	}
+	w.countTo(1, 1)
+	w.goCold()
+	elect()
+	w.countTo(2, 2)
+	w.goCold()
+
+	// kfake cannot truncate, so the checkpoint is made to claim a record that the log has as aborted.
+	resume := w.pause()
+	w.transact(&kgo.Record{Topic: w.changelog(), Key: []byte("a"), Value: make([]byte, 8)})(kgo.TryAbort)
+	offset, _ := must(w.admin.FetchOffsets(t.Context(), w.id))(t).Lookup(w.in.Name(), 0)
+	c := checkpoint.Decode(kafka.Offset{At: offset.At, Metadata: offset.Metadata})
+	c.Changelogs = c.Changelogs.With(kafka.TopicID(w.changelogID()), kafka.Span{End: cluster.PartitionInfo(w.changelog(), 0).HighWatermark - 1})
+	offset.Metadata = c.Encode().Metadata
+	var claimed kadm.Offsets
+	claimed.Add(offset.Offset)
+	w.eventually("the group is empty", func() bool { return w.admin.CommitAllOffsets(t.Context(), w.id, claimed) == nil })
+	elect()
+	w.send("a")
+	resume()
+	w.haltedBy("no longer holds the record")
+	equal(t, w.committed(), 2)
 }
