@@ -71,6 +71,8 @@ func (r *run) attemptWork(ctx context.Context, next Work) error {
 	if next.due.Job == nil && next.in.buffer != nil {
 		next.in.Stuck = next.rec.Offset // A refused commit could not say so afterwards.
 	}
+	p.suspect = r.entered.Times > 0
+	defer func() { p.suspect = false }()
 	r.entered.Times++
 	err, r.entered = r.flush(ctx), checkpoint.Attempt{}
 	if err != nil {

@@ -178,7 +178,7 @@ func (p *Processor) fire(ctx context.Context, due Due) (bad bool, err error) {
 	if skipped, err := p.skipIfAsked(ctx, due); skipped || err != nil {
 		return skipped, err
 	}
-	switch err := p.runJob(ctx, due, program.Mode{Deferred: p.Careful}, due.Run); {
+	switch err := p.runJob(ctx, due, program.Mode{Deferred: p.suspect}, due.Run); {
 	case err == nil:
 		return false, nil
 	case blameless(err):

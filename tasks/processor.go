@@ -23,8 +23,11 @@ import (
 
 // A Processor runs one task's handlers into a batch in memory. It knows nothing of brokers.
 type Processor struct {
-	// Careful has each handler and job run alone, as a piece of work of its own, for a task that is looking for a fatal one.
+	// Careful keeps handlers from running beside each other, for a task that is looking for a fatal record.
 	Careful bool
+	// suspect means that the work in hand has ended a lease before. The results that it makes due then
+	// come after it, as work of their own. That changes the order of outputs, so no other work is treated so.
+	suspect bool
 
 	code       *program.Stage
 	described  topology.Stage
@@ -156,7 +159,7 @@ func (p *Processor) process(ctx context.Context, in *input, rec *record.Record) 
 	}
 	p.state.Expect(in.index, rec.Key)
 	p.scope.Taken = in.Time
-	if err = p.perform(ctx, &p.sources[in.index], rec, program.Mode{Deferred: p.Careful}, handle); err == nil {
+	if err = p.perform(ctx, &p.sources[in.index], rec, program.Mode{Deferred: p.suspect}, handle); err == nil {
 		return false, nil
 	}
 	rec.Time = stamped

@@ -8,7 +8,9 @@ import (
 	"os"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -304,4 +306,32 @@ func TestAfterASkipTheStatusShowsWhatTheNextRecordDoes(t *testing.T) {
 	contains(t, halt, "exit status 3")
 	w.mend(w.remedyIn(halt, "wadi skip"))
 	w.expectCounts([]string{"a"})
+}
+
+func TestDeathsThatAreNoRecordsFaultReorderNoResult(t *testing.T) {
+	w := newWorld(t)
+	app := wadi.New(w.id)
+	streams.Build(app, func(b *streams.Builder) {
+		all := streams.From(b, w.in)
+		counts := all.Window(streams.Tumbling(time.Second).Final()).Count("counts")
+		streams.Unwindow(counts, func(_ string, _ streams.Window, n int64) int64 { return n }).To(w.out)
+		streams.MapValues(all, func(string, string) int64 { return 0 }).To(w.out)
+	})
+	var commits atomic.Int32
+	w.start(app, local.Partitions(1), tap(func(r *request) {
+		if r.key == kmsg.Produce && commits.Add(1) <= 2 {
+			r.held = true
+			w.Lambda.Crash(r.sandbox)
+		}
+	}))
+	w.quiet()
+	at := time.Now().Add(-time.Hour)
+	local.SendRecords(w, w.in, text{Key: "a", Time: at}, text{Key: "a", Time: at.Add(time.Minute)})
+	w.expect(map[string][]int64{"a": {0, 1, 0}})
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !slices.ContainsFunc(w.events, func(e local.Event) bool { return e.Lease != nil && e.Lease.Tasks[0].Step > 0 }) {
+		t.Error("the task never ran under suspicion")
+	}
 }
