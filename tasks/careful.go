@@ -93,14 +93,12 @@ func (r *run) attemptWork(ctx context.Context, next Work) error {
 
 // leave commits the last checkpoints again, without their attempt.
 func (r *run) leave(ctx context.Context) {
-	offsets := kafka.Offsets{}
-	for i, input := range r.stage.InputsOf(r.id.Partition) {
-		c := r.committed[i]
-		c.Attempt = checkpoint.Attempt{}
-		offsets[input] = c.Encode()
+	left := slices.Clone(r.committed)
+	for i := range left {
+		left[i].Attempt = checkpoint.Attempt{}
 	}
 	// An error spends the producer, so the next commit meets it too.
-	_ = r.producer.Commit(ctx, kafka.Transaction{Group: r.shared.Program.Topology.App, Offsets: offsets})
+	_ = r.producer.Commit(ctx, kafka.Transaction{Group: r.shared.Program.Topology.App, Offsets: r.offsetsOf(left)})
 }
 
 // ErrInvalidOutput starts the cause of the one refusal that counts as a death in the handler.

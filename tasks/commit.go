@@ -36,6 +36,15 @@ func (r *run) checkpoints() []checkpoint.Checkpoint {
 	return checkpoints
 }
 
+// offsetsOf returns checkpoints as Kafka stores them.
+func (r *run) offsetsOf(checkpoints []checkpoint.Checkpoint) kafka.Offsets {
+	offsets := kafka.Offsets{}
+	for i, input := range r.stage.InputsOf(r.id.Partition) {
+		offsets[input] = checkpoints[i].Encode()
+	}
+	return offsets
+}
+
 // moved reports whether there is anything to commit that is not sealed.
 func (r *run) moved() bool {
 	last := r.committed
@@ -62,11 +71,7 @@ func (r *run) seal(ctx context.Context) error {
 	transaction := kafka.Transaction{Writes: writes, Group: r.shared.Program.Topology.App}
 	transaction.Landed = func(ctx context.Context, landed map[kafka.Partition]kafka.Span) (kafka.Offsets, error) {
 		batch.landed = landed
-		offsets, inputs := kafka.Offsets{}, r.stage.InputsOf(r.id.Partition)
-		for i, c := range r.proven(batch) {
-			offsets[inputs[i]] = c.Encode()
-		}
-		return offsets, r.checkGaps(ctx, writes, landed)
+		return r.offsetsOf(r.proven(batch)), r.checkGaps(ctx, writes, landed)
 	}
 	r.sealed, r.sealedAt = batch, batch.began
 	producer, fetchedAt := r.producer, r.fetchedAt

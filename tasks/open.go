@@ -90,7 +90,7 @@ func (r *run) takeOver(ctx context.Context) error {
 		}
 	}
 	r.committed = checkpoint.OfTask(offsets, inputs)
-	if err := r.hydrateToProof(ctx); err != nil {
+	if err := r.hydrateToProof(ctx, producer); err != nil {
 		return err
 	}
 	producer.Compressor, r.producer = r.shared.Compressor, producer

@@ -19,7 +19,7 @@ import (
 const shortLogPatience = 2 * time.Second
 
 // hydrateToProof brings the stores to their changelogs' ends, and believes only what agrees with the checkpoints.
-func (r *run) hydrateToProof(ctx context.Context) error {
+func (r *run) hydrateToProof(ctx context.Context, producer *kafka.Producer) error {
 	r.proof, r.markers = nil, newMarkers()
 	if len(r.state.Stores) == 0 {
 		return nil
@@ -34,7 +34,43 @@ func (r *run) hydrateToProof(ctx context.Context) error {
 	if err := r.checkTails(ctx, committed); err != nil {
 		return err
 	}
+	if err := r.checkBeyond(ctx, producer, committed); err != nil {
+		return err
+	}
 	return r.adopt(ctx, committed)
+}
+
+// checkBeyond halts if a changelog has records of the task's own that its checkpoints do not cover. It would take their input twice.
+func (r *run) checkBeyond(ctx context.Context, producer *kafka.Producer, proof checkpoint.Changelogs) error {
+	for i, changelog := range r.stage.ChangelogsOf(r.id.Partition) {
+		span, _ := proof.Of(r.stage.Stores[i].ID)
+		end := r.state.Stores[i].Offset()
+		if span.End == 0 || end-span.End < 2 { // A record and its marker take two offsets at least.
+			continue
+		}
+		beyond := int64(-1)
+		err := r.shared.Fetcher.Read(ctx, r.turn.Topics[changelog.Topic], changelog.Index, span.End, end, r.fetchBytes(), func(data *record.Reader) error {
+			for rec := new(record.Record); data.Next(rec); {
+				if beyond < 0 && data.Producer() == producer.ID() {
+					beyond = rec.Offset
+				}
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, kafka.ErrOutOfRange) {
+			return err
+		}
+		if beyond < 0 {
+			continue
+		}
+		// The offsets may only have been read from a broker that is behind. A commit of the same ones tells.
+		if err := producer.Commit(ctx, kafka.Transaction{Group: r.shared.Program.Topology.App, Offsets: r.offsetsOf(r.committed)}); err != nil {
+			return err
+		}
+		return fault.Haltf("changelog %v has this task's records from offset %d, but the group does not have the offsets that were committed with them, so Kafka has lost those or committed half a transaction: "+
+			"run `wadi reset` to rebuild the state from the input, or `wadi accept-loss --topic %s` to go on and take that input twice", changelog, beyond, changelog.Topic)
+	}
+	return nil
 }
 
 // checkTails looks for each changelog's last committed record, if there has been an election since the last look.

@@ -44,6 +44,9 @@ type earlier struct {
 // TakeOver is [Client.Fence] for a producer that will write records. It first asks how the id's last transaction ended,
 // since the fence erases that. If the fence of a previous producer has erased it already, that one still knows.
 func (c *Client) TakeOver(ctx context.Context, transactionalID string, previous *Producer) (*Producer, error) {
+	if previous != nil {
+		previous.insist(ctx)
+	}
 	p := c.producer(transactionalID)
 	before, err := p.describe(ctx)
 	p.earlier.unused = errors.Is(err, kerr.TransactionalIDNotFound)
@@ -89,6 +92,9 @@ func decisionOf(state string, risen int16) Decision {
 	}
 	return Unproven
 }
+
+// ID returns the producer id, which all holders of a transactional id share until it expires.
+func (p *Producer) ID() int64 { return p.id }
 
 // First reports whether the producer is its id's first, so that nothing of the id can hang.
 func (p *Producer) First() bool { return p.earlier.unused }

@@ -33,9 +33,11 @@ type Producer struct {
 	sequences    map[Partition]int32
 	coordinators map[role]broker
 	spent        error
-	unproven     []reading
-	earlier      earlier
-	last         *commit
+	// undecided means that the coordinator may or may not have heard of the last commit.
+	undecided bool
+	unproven  []reading
+	earlier   earlier
+	last      *commit
 	// astray means that a request went unanswered, and may yet arrive.
 	astray atomic.Bool
 }
@@ -101,7 +103,8 @@ const Anywhere = -1
 //
 // All of a producer's transactions share one epoch, so a delayed copy of a
 // request could land in the next one. Copies of records are dropped by their
-// sequence numbers; offsets and the end are never sent again unless answered.
+// sequence numbers; offsets are never sent again unless answered, and
+// an end that has to be is the producer's last.
 func (p *Producer) Commit(ctx context.Context, t Transaction) error {
 	if p.spent == nil {
 		p.spent = p.commit(ctx, t)
@@ -135,12 +138,25 @@ func (p *Producer) commit(ctx context.Context, t Transaction) error {
 		return fmt.Errorf("commit the offsets of group %q: %w", t.Group, err)
 	}
 	if err := p.end(ctx, true, once); err != nil {
+		p.undecided = p.astray.Load()
+		p.insist(ctx)
 		return fmt.Errorf("end a transaction: %w", err)
 	}
 	if !p.earlier.old {
 		p.last = &commit{spans, t.Group, t.Offsets, trustedUntil}
 	}
 	return nil
+}
+
+// insist repeats a commit that got no answer, so that no fence aborts it. A coordinator that was killed before it had
+// replicated the decision sends commit markers when it starts again, to some partitions, while its successor knows of none.
+func (p *Producer) insist(ctx context.Context) {
+	const rounds = 2 // Kafka takes about as long as one to replace a dead coordinator.
+	for round := 0; round < rounds && p.undecided; round++ {
+		err := p.end(ctx, true, repeatable)
+		code, answered := errors.AsType[*kerr.Error](err)
+		p.undecided = err != nil && (!answered || passing(code))
+	}
 }
 
 func (p *Producer) commitOffsets(ctx context.Context, t Transaction) error {

@@ -13,7 +13,7 @@ import (
 )
 
 // AcceptLoss gives a place again to the tasks that have lost theirs in an input, and keeps
-// their state. Given a changelog, it lets them go on without the records deleted from its head.
+// their state. Given a changelog, it lets them take it as it now stands.
 type AcceptLoss struct {
 	Topic string
 	// From is where a partition without an offset goes on. If zero, that is its start.
@@ -24,7 +24,7 @@ func (a AcceptLoss) String() string { return "wadi accept-loss --topic " + a.Top
 
 func (a AcceptLoss) needs(m manifest.Manifest) needs {
 	if _, owner, found := storeIn(m, a.Topic); found {
-		n := needs{changelogs: []string{a.Topic}, headOf: a.Topic}
+		n := needs{changelogs: []string{a.Topic}, boundsOf: a.Topic}
 		for _, input := range owner.Inputs {
 			n.inputs = append(n.inputs, input.Topic)
 		}
@@ -36,7 +36,7 @@ func (a AcceptLoss) needs(m manifest.Manifest) needs {
 
 func (a AcceptLoss) plan(f facts) (Plan, error) {
 	if store, owner, found := storeIn(f.manifest, a.Topic); found {
-		return lostHead(f, store, owner)
+		return acceptChangelog(f, store, owner)
 	}
 	position, known := f.manifest.Position(a.Topic)
 	topic, exists := f.topics[a.Topic]
@@ -104,8 +104,8 @@ func storeIn(m manifest.Manifest, changelog string) (manifest.Store, manifest.St
 	return manifest.Store{}, manifest.Stage{}, false
 }
 
-// lostHead has each task's checkpoints say that the changelog began where it now does.
-func lostHead(f facts, store manifest.Store, owner manifest.Stage) (Plan, error) {
+// acceptChangelog has each task's checkpoints say that the changelog began where it now does, and ends anywhere.
+func acceptChangelog(f facts, store manifest.Store, owner manifest.Stage) (Plan, error) {
 	if f.topics[store.Changelog].ID != store.ID {
 		return Plan{}, fmt.Errorf("changelog topic %q was deleted or re-created, so nothing of it is left: run `wadi drop store %s` or `wadi reset`", store.Changelog, store.Name)
 	}
@@ -114,12 +114,19 @@ func lostHead(f facts, store manifest.Store, owner manifest.Stage) (Plan, error)
 		inputs := owner.InputsOf(changelog.Index)
 		checkpoints := checkpoint.OfTask(f.offsets, inputs)
 		span, proven := checkpoint.ChangelogsOf(checkpoints).Of(store.ID)
-		if !proven || f.starts[changelog] <= span.Start {
+		start, steps := f.starts[changelog], len(p.Steps)
+		if proven && start > span.Start {
+			p.step("give up %d deleted offsets of %v (%d to %d)", start-span.Start, changelog, span.Start, start-1)
+			span.Start = start
+		}
+		if span.End > 0 && f.ends[changelog]-span.End >= 2 {
+			p.step("keep what %v holds from offset %d, which the task's offsets do not cover", changelog, span.End)
+			span.End = 0
+		}
+		if len(p.Steps) == steps {
 			continue
 		}
-		p.step("give up %d deleted offsets of %v (%d to %d)", f.starts[changelog]-span.Start, changelog, span.Start, f.starts[changelog]-1)
-		p.Notes = []string{fmt.Sprintf("Store %q loses each key that has not been written since, at the latest when it is next rebuilt.", store.Name)}
-		span.Start = f.starts[changelog]
+		p.Notes = []string{fmt.Sprintf("Store %q loses each deleted key that has not been written since, and takes the input of any uncovered records twice.", store.Name)}
 		for i, c := range checkpoints {
 			if _, committed := f.offsets[inputs[i]]; committed {
 				c.Changelogs = c.Changelogs.With(store.ID, span)

@@ -31,8 +31,8 @@ type needs struct {
 	time time.Time
 	// cuts asks whether the inputs were truncated below their offsets.
 	cuts bool
-	// headOf, if set, is one of the changelogs, whose starts are read too.
-	headOf string
+	// boundsOf, if set, is one of the changelogs, whose starts and ends are read too.
+	boundsOf string
 	// clocksOf is the stage whose copied clocks are read, if it has any.
 	clocksOf manifest.Stage
 }

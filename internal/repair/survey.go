@@ -31,10 +31,11 @@ func (r *Repairer) survey(ctx context.Context, m manifest.Manifest, n needs, rea
 	if f.offsets, err = read(ctx, r.app, partitions); err != nil {
 		return f, err
 	}
-	if f.starts, err = r.client.Starts(ctx, slices.Concat(partitions, f.partitions(n.headOf))...); err != nil {
+	bounded := slices.Concat(partitions, f.partitions(n.boundsOf))
+	if f.starts, err = r.client.Starts(ctx, bounded...); err != nil {
 		return f, err
 	}
-	if f.ends, err = r.client.Ends(ctx, partitions...); err != nil {
+	if f.ends, err = r.client.Ends(ctx, bounded...); err != nil {
 		return f, err
 	}
 	if n.cuts {

@@ -75,7 +75,7 @@ func TestAnEndTxnThatArrivesLateCommitsNothingOfTheNextTransaction(t *testing.T)
 		case step == 0 && r.key == kmsg.EndTxn:
 			release, step = r.hold(), 1
 		case step == 1 && r.key == kmsg.AddOffsetsToTxn:
-			// The retry has written its records but not its offsets, and is about to die.
+			// The next transaction has written its records but not its offsets, and is about to die.
 			if err := release(); err != nil {
 				t.Error(err)
 			}
@@ -84,11 +84,30 @@ func TestAnEndTxnThatArrivesLateCommitsNothingOfTheNextTransaction(t *testing.T)
 		}
 	}))
 	keys := spread(100, 10)
-	w.send(keys...)
-	w.expectCounts(keys)
+	for range 2 {
+		w.send(keys...)
+		w.quiet()
+	}
+	w.expectCounts(slices.Repeat(keys, 2))
 	mu.Lock()
 	defer mu.Unlock()
 	equal(t, step, 2)
+}
+
+// Its coordinator may have logged it, and may send its markers after a restart, whatever its successor decides.
+func TestACommitThatGetsNoAnswerIsNotAborted(t *testing.T) {
+	w := newWorld(t)
+	var ends, calls atomic.Int32
+	w.start(w.app(func(ctx context.Context, r text) error { calls.Add(1); return w.count(ctx, r) }), local.Partitions(1), tap(func(r *request) {
+		if r.key == kmsg.EndTxn && calls.Load() > 1 && ends.Add(1) == 1 {
+			r.conn.Conn.Close()
+			r.held = true
+		}
+	}))
+	w.countTo(1, 1)
+	w.quiet()
+	w.countTo(2, 2)
+	equal(t, []int32{calls.Load(), min(ends.Load(), 2)}, []int32{2, 2})
 }
 
 func TestALostEndTxnReplyIsNotCountedTwice(t *testing.T) {

@@ -271,3 +271,21 @@ func TestAChangelogThatLostItsLastRecordAndHasGrownAgainHalts(t *testing.T) {
 	w.haltedBy("no longer holds the record")
 	equal(t, w.committed(), 2)
 }
+
+func TestOffsetsThatAreOlderThanTheChangelogHalt(t *testing.T) {
+	w := newWorld(t)
+	w.start(w.app(w.count), local.Partitions(1))
+	w.countTo(1, 1)
+	w.quiet()
+	older := must(w.admin.FetchOffsets(t.Context(), w.id))(t).Offsets()
+	w.countTo(2, 2)
+	w.goCold()
+
+	resume := w.pause()
+	w.eventually("the group is empty", func() bool { return w.admin.CommitAllOffsets(t.Context(), w.id, older) == nil })
+	resume()
+	halt := w.haltedBy("half a transaction")
+	equal(t, w.committed(), 1)
+	contains(t, w.mend(w.remedyIn(halt, "wadi accept-loss")), "do not cover")
+	w.expect(runOf(3, 3))
+}
