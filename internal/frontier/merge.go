@@ -207,7 +207,7 @@ func (m *Merge) least(inputs []int, bound func(*Input) int64) int64 {
 	return least
 }
 
-// Checkpoints returns what to commit. Call Review first.
+// Progress returns what to commit. Call Review first.
 func (m *Merge) Progress() []Progress {
 	progress := make([]Progress, len(m.Inputs))
 	for i, in := range m.Inputs {
