@@ -4,7 +4,6 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -12,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/wadi-streams/wadi/local"
 	"github.com/wadi-streams/wadi/tests/broker"
@@ -59,15 +59,14 @@ func TestTakingTurnsGivesTheResultsOfAnUninterruptedRun(t *testing.T) {
 	s.send(parts[0].stragglers)
 	stopJava(syscall.SIGTERM)
 
-	s.eventually("Wadi halts", func() bool { return len(runner.Status().Halts) > 0 })
-	changelogs := regexp.MustCompile(`shop-[a-z-]+-changelog`).FindAllString(strings.Join(runner.Status().Halts, "\n"), -1)
-	slices.Sort(changelogs)
-	changelogs = slices.Compact(changelogs)
-	if diff := cmp.Diff([]string{"shop-paid-outer-other-join-store-changelog", "shop-paid-this-join-store-changelog", "shop-trails-changelog"}, changelogs); diff != "" {
-		t.Fatalf("the halts should name each window changelog; -want +got:\n%s\n%s", diff, runner.Status().Halts)
-	}
+	changelogs := []string{"shop-paid-outer-other-join-store-changelog", "shop-paid-this-join-store-changelog", "shop-trails-changelog"}
 	wadiTakesOver := func(p part) {
 		s.eventually("Wadi runs", func() bool { status := runner.Status(); return status.Ready && len(status.Halts) == 0 })
+		for _, changelog := range must(s.admin.DescribeTopicConfigs(t.Context(), changelogs...)) {
+			if !slices.ContainsFunc(changelog.Configs, func(c kadm.Config) bool { return c.Key == "cleanup.policy" && c.MaybeValue() == "compact" }) {
+				t.Errorf("Kafka may still delete from %s", changelog.Name)
+			}
+		}
 		s.awaitInput()
 		s.send(p.stragglers)
 		coordinator.Stop()
@@ -77,16 +76,12 @@ func TestTakingTurnsGivesTheResultsOfAnUninterruptedRun(t *testing.T) {
 		s.setCleanup("compact,delete", changelogs)
 	}
 	s.send(parts[1].records)
-	s.setCleanup("compact", changelogs[1:])
-	remedy := regexp.MustCompile("--bootstrap-server BROKER (.*) TOPIC`").FindStringSubmatch(runner.Status().Halts[0])
-	must(kafka.Tool(t.Context(), "ConfigCommand", append(strings.Fields(remedy[1]), changelogs[0])...))
 	wadiTakesOver(parts[1])
 
 	t.Log("Kafka Streams goes on with the streams group protocol, and is killed")
 	s.send(parts[2].records)
 	stopJava = s.java("group.protocol=streams")
 	s.awaitInput()
-	s.setCleanup("compact", changelogs)
 	s.send(parts[2].stragglers)
 	stopJava(syscall.SIGKILL)
 
