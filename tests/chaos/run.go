@@ -43,6 +43,7 @@ type run struct {
 	coordinator *process
 	client      *kgo.Client
 	site        check.Site
+	operator    operator
 	// resumeChaos is for a cluster, on which the app's own faults are paused but for some of the brokers'.
 	resumeChaos func()
 }
@@ -82,6 +83,11 @@ func (r *run) fault(fault local.Fault) {
 }
 
 func (r *run) observe(event local.Event) {
+	if event.Report != nil {
+		for _, report := range event.Report.Tasks {
+			go r.answer(report)
+		}
+	}
 	if r.tally.observe(event); event.Lease != nil {
 		r.log.Info(string(event.Kind), "sandbox", event.Sandbox, "lease", event.Lease, "report", event.Report, "error", event.Err)
 	}
