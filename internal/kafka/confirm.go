@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // stragglerPatience is how long the other brokers are waited for once most have answered.
@@ -47,14 +45,7 @@ func (c *Client) ConfirmedTopics(ctx context.Context, expected func(Topic) bool,
 func (c *Client) askEveryBroker(ctx context.Context, names []string) (views []Topics, err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	describe := func(to kmsg.Requestor) (*kmsg.MetadataResponse, error) {
-		request := kmsg.NewPtrMetadataRequest()
-		for _, name := range names {
-			request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
-		}
-		return request.RequestWith(ctx, to)
-	}
-	cluster, err := describe(c.main())
+	cluster, err := metadataRequest(names).RequestWith(ctx, c.main())
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +57,7 @@ func (c *Client) askEveryBroker(ctx context.Context, names []string) (views []To
 	for _, broker := range cluster.Brokers {
 		go func() {
 			var view Topics
-			response, err := describe(c.main().Broker(int(broker.NodeID)))
+			response, err := metadataRequest(names).RequestWith(ctx, c.main().Broker(int(broker.NodeID)))
 			if err == nil {
 				view, err = topicsOf(response)
 			}

@@ -43,17 +43,5 @@ func (f *Fetcher) MayRead(ctx context.Context, topic Topic) error {
 	if err != nil {
 		return err
 	}
-	answers := make(chan error, 1)
-	defer f.Watch(topic, first.Index, ends[first], func(status Status) {
-		select {
-		case answers <- status.Err:
-		default:
-		}
-	}).Close()
-	select {
-	case err := <-answers:
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return firstAnswer(ctx, func(changed func(Status)) *Stream { return f.Watch(topic, first.Index, ends[first], changed) })
 }

@@ -129,3 +129,20 @@ func (f *Fetcher) Read(ctx context.Context, topic Topic, partition int32, from, 
 	}
 	return nil
 }
+
+// firstAnswer opens a stream, waits until its leader has answered, and returns why it ended, if it did.
+func firstAnswer(ctx context.Context, open func(changed func(Status)) *Stream) error {
+	answers := make(chan error, 1)
+	defer open(func(status Status) {
+		select {
+		case answers <- status.Err:
+		default:
+		}
+	}).Close()
+	select {
+	case err := <-answers:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -139,26 +139,17 @@ func judgeBatches(data []byte, epoch int32, next int64) (last int32, err error) 
 
 // Cut returns where a partition's log parts from what was read up to a committed offset, or that offset if it does not.
 func (f *Fetcher) Cut(ctx context.Context, topic Topic, partition int32, read Offset) (int64, error) {
-	if _, epoch := f.client.leader(Partition{topic.Name, partition}); read.LeaderEpoch == noEpoch || read.LeaderEpoch == epoch {
+	if read.LeaderEpoch == noEpoch || read.LeaderEpoch == f.client.LeaderEpoch(Partition{topic.Name, partition}) {
 		return read.At, nil
 	}
-	answers := make(chan error, 1)
-	defer f.OpenAfter(topic, partition, read.At, read.LeaderEpoch, 1, func(status Status) {
-		select {
-		case answers <- status.Err:
-		default:
-		}
-	}).Close()
-	select {
-	case <-ctx.Done():
-		return 0, context.Cause(ctx)
-	case err := <-answers:
-		if truncated, found := errors.AsType[*Truncated](err); found {
-			return truncated.At, nil
-		}
-		if errors.Is(err, ErrOutOfRange) {
-			err = nil
-		}
-		return read.At, err
+	err := firstAnswer(ctx, func(changed func(Status)) *Stream {
+		return f.OpenAfter(topic, partition, read.At, read.LeaderEpoch, 1, changed)
+	})
+	if truncated, found := errors.AsType[*Truncated](err); found {
+		return truncated.At, nil
 	}
+	if errors.Is(err, ErrOutOfRange) {
+		err = nil
+	}
+	return read.At, err
 }

@@ -97,14 +97,19 @@ func (w *world) consumer() *kgo.Client {
 	return w.client(kgo.ConsumeTopics(w.out.Name()), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(20*time.Millisecond))
 }
 
-func TestOffsetsFromADeposedCoordinatorRepeatNothing(t *testing.T) {
-	w := newWorld(t)
-	cluster := w.threeFakeBrokers()
+// offsetsApp has no store, and sends each record's offset.
+func (w *world) offsetsApp() *wadi.App {
 	app := wadi.New(w.id)
 	app.Stage("count", wadi.Uses(w.out), wadi.Handle(w.in, func(ctx context.Context, r wadi.Record[string, string]) error {
 		return w.out.Send(ctx, r.Key, r.Offset)
 	}))
-	w.start(app, local.Brokers(cluster.ListenAddrs()...), local.Partitions(1))
+	return app
+}
+
+func TestOffsetsFromADeposedCoordinatorRepeatNothing(t *testing.T) {
+	w := newWorld(t)
+	cluster := w.threeFakeBrokers()
+	w.start(w.offsetsApp(), local.Brokers(cluster.ListenAddrs()...), local.Partitions(1))
 	w.send("first")
 	w.quiet()
 	old, _ := must(w.admin.FetchOffsets(t.Context(), w.id))(t).Lookup(w.in.Name(), 0)

@@ -1,14 +1,12 @@
 package e2e
 
 import (
-	"context"
 	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/wadi-streams/wadi"
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/topology"
 	"github.com/wadi-streams/wadi/local"
@@ -17,11 +15,7 @@ import (
 func TestALaterLeasesTransactionIsNotTakenForALostMarker(t *testing.T) {
 	w := newWorld(t)
 	cluster := w.threeFakeBrokers()
-	app := wadi.New(w.id)
-	app.Stage("count", wadi.Uses(w.out), wadi.Handle(w.in, func(ctx context.Context, r wadi.Record[string, string]) error {
-		return w.out.Send(ctx, r.Key, r.Offset)
-	}))
-	w.start(app, local.Brokers(cluster.ListenAddrs()...), local.Partitions(1))
+	w.start(w.offsetsApp(), local.Brokers(cluster.ListenAddrs()...), local.Partitions(1))
 	w.send("first")
 	w.goCold()
 	w.forgetEvents()
