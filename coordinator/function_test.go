@@ -3,7 +3,7 @@ package coordinator
 import (
 	"testing"
 
-	"github.com/wadi-streams/wadi/coordinator/internal/schedule"
+	"github.com/wadi-streams/wadi/coordinator/schedule"
 )
 
 func TestAProcessThatIsEndedFromOutsideDidNotDieOfItsHandler(t *testing.T) {

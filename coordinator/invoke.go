@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/wadi-streams/wadi/coordinator/internal/schedule"
+	"github.com/wadi-streams/wadi/coordinator/schedule"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/manifest"

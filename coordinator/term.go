@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/wadi-streams/wadi/coordinator/internal/schedule"
+	"github.com/wadi-streams/wadi/coordinator/schedule"
 	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"

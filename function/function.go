@@ -12,9 +12,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 
 	"github.com/wadi-streams/wadi"
+	"github.com/wadi-streams/wadi/function/sandbox"
 	"github.com/wadi-streams/wadi/internal/convert"
 	"github.com/wadi-streams/wadi/internal/program"
-	"github.com/wadi-streams/wadi/internal/sandbox"
 	"github.com/wadi-streams/wadi/internal/settings"
 )
 

@@ -15,8 +15,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
 	"github.com/wadi-streams/wadi"
+	"github.com/wadi-streams/wadi/function/sandbox"
 	"github.com/wadi-streams/wadi/internal/control"
-	"github.com/wadi-streams/wadi/internal/sandbox"
 	"github.com/wadi-streams/wadi/internal/topology"
 	"github.com/wadi-streams/wadi/local/internal/lambdahost"
 	"github.com/wadi-streams/wadi/local/internal/netfault"

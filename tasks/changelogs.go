@@ -27,7 +27,7 @@ func (c *changelogs) Start(ctx context.Context, store int) (int64, error) {
 
 func (c *changelogs) Read(ctx context.Context, store int, from, to int64, each func(*record.Reader) error) error {
 	partition := c.partitions[store]
-	err := c.shared.Fetcher.Read(ctx, c.topics[partition.Topic], partition.Index, from, to, c.fetchBytes, record.InPortions(each))
+	err := c.shared.Kafka.Read(ctx, c.topics[partition.Topic], partition.Index, from, to, c.fetchBytes, record.InPortions(each))
 	switch {
 	case errors.Is(err, kafka.ErrHeldBack):
 		return fmt.Errorf("%w: %w", errUnsettled, err)

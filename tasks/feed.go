@@ -17,7 +17,7 @@ type feed struct {
 	ctx       context.Context
 	index     int
 	partition kafka.Partition
-	stream    *kafka.Stream
+	stream    Stream
 }
 
 func (f feed) Take() (data record.Reader, ok bool, status kafka.Status) {

@@ -95,7 +95,7 @@ func (r *run) globalReaches(ctx context.Context, store int, read kafka.Offset, e
 		}
 		end = ends[partition]
 	}
-	cut, err := r.shared.Fetcher.Cut(ctx, r.turn.Topics[partition.Topic], partition.Index, read)
+	cut, err := r.shared.Kafka.Cut(ctx, r.turn.Topics[partition.Topic], partition.Index, read)
 	return cut >= read.At, err
 }
 

@@ -33,7 +33,7 @@ type leftovers struct {
 	offsets kafka.Offsets
 }
 
-func (r *run) findLeftovers(ctx context.Context, producer *kafka.Producer) (left leftovers, err error) {
+func (r *run) findLeftovers(ctx context.Context, producer Producer) (left leftovers, err error) {
 	var inOutputs, inChangelogs []kafka.Open
 	since, app, inputs := time.Now(), r.shared.Program.Topology.App, r.stage.InputsOf(r.id.Partition)
 	reads, ctx := errgroup.WithContext(ctx)
@@ -93,7 +93,7 @@ func (r *run) openInOutputs(ctx context.Context, since time.Time) ([]kafka.Open,
 
 // endLeftovers ends a hanging transaction as it was decided, and returns the offsets once nothing is open.
 // What people have said of such transactions is in committed.
-func (r *run) endLeftovers(ctx context.Context, producer *kafka.Producer, left leftovers, committed map[string]bool) (kafka.Offsets, error) {
+func (r *run) endLeftovers(ctx context.Context, producer Producer, left leftovers, committed map[string]bool) (kafka.Offsets, error) {
 	const maxTries = 3
 	for try := 1; len(left.hanging) > 0 || left.pending; try++ {
 		name, decision := left.name(r.id.String()), r.decide(producer, left)
@@ -125,7 +125,7 @@ func unowned(o kafka.Open) bool { return o.ProducerID == kafka.Anyone }
 
 // decide returns how a hanging transaction ended. If the fence found no trace of that, a
 // changelog may tell: the checkpoint covers its records there only if it was committed.
-func (r *run) decide(producer *kafka.Producer, left leftovers) kafka.Decision {
+func (r *run) decide(producer Producer, left leftovers) kafka.Decision {
 	decision := producer.Decision(left.hanging)
 	several := slices.ContainsFunc(left.hanging, func(o kafka.Open) bool { return !unowned(o) && o.Epoch != left.hanging[0].Epoch })
 	if decision != kafka.Unproven || left.pending || several {

@@ -49,7 +49,7 @@ func (r *run) checkGaps(ctx context.Context, writes []kafka.Write, landed map[ka
 }
 
 func (r *run) checkGap(ctx context.Context, changelog kafka.Partition, gap kafka.Span) error {
-	return r.shared.Fetcher.Read(ctx, r.turn.Topics[changelog.Topic], changelog.Index, gap.Start, gap.End, 1, func(data *record.Reader) error {
+	return r.shared.Kafka.Read(ctx, r.turn.Topics[changelog.Topic], changelog.Index, gap.Start, gap.End, 1, func(data *record.Reader) error {
 		var rec record.Record
 		if data.Next(&rec) {
 			return fault.Mark(fault.Outage, fmt.Errorf("something else wrote offset %d of changelog %v, so the task must read it first", rec.Offset, changelog))

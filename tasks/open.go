@@ -66,7 +66,7 @@ func (r *run) catchUp(ctx context.Context) error {
 // takeOver fences, and only then reads what it will trust: the manifest, the
 // offsets and the changelogs' ends. Nothing else can move them from here on.
 func (r *run) takeOver(ctx context.Context) error {
-	producer, err := r.shared.Kafka.TakeOver(ctx, topology.TransactionalID(r.shared.Program.Topology.App, r.id), r.fenced)
+	producer, err := r.shared.Kafka.TakeOver(ctx, topology.BlockOf(r.id, 1).TransactionalID(r.shared.Program.Topology.App), r.fenced)
 	if err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func (r *run) takeOver(ctx context.Context) error {
 	if err := r.hydrateToProof(ctx, producer); err != nil {
 		return err
 	}
-	producer.Compressor, r.producer = r.shared.Compressor, producer
+	r.producer = producer
 	return nil
 }
 

@@ -19,7 +19,7 @@ import (
 const shortLogPatience = 2 * time.Second
 
 // hydrateToProof brings the stores to their changelogs' ends, and believes only what agrees with the checkpoints.
-func (r *run) hydrateToProof(ctx context.Context, producer *kafka.Producer) error {
+func (r *run) hydrateToProof(ctx context.Context, producer Producer) error {
 	r.proof, r.markers = nil, newMarkers()
 	if len(r.state.Stores) == 0 {
 		return nil
@@ -41,7 +41,7 @@ func (r *run) hydrateToProof(ctx context.Context, producer *kafka.Producer) erro
 }
 
 // checkBeyond halts if a changelog has records of the task's own that its checkpoints do not cover. It would take their input twice.
-func (r *run) checkBeyond(ctx context.Context, producer *kafka.Producer, proof checkpoint.Changelogs) error {
+func (r *run) checkBeyond(ctx context.Context, producer Producer, proof checkpoint.Changelogs) error {
 	for i, changelog := range r.stage.ChangelogsOf(r.id.Partition) {
 		span, _ := proof.Of(r.stage.Stores[i].ID)
 		end := r.state.Stores[i].Offset()
@@ -49,7 +49,7 @@ func (r *run) checkBeyond(ctx context.Context, producer *kafka.Producer, proof c
 			continue
 		}
 		beyond := int64(-1)
-		err := r.shared.Fetcher.Read(ctx, r.turn.Topics[changelog.Topic], changelog.Index, span.End, end, r.fetchBytes(), func(data *record.Reader) error {
+		err := r.shared.Kafka.Read(ctx, r.turn.Topics[changelog.Topic], changelog.Index, span.End, end, r.fetchBytes(), func(data *record.Reader) error {
 			for rec := new(record.Record); data.Next(rec); {
 				if beyond < 0 && data.Producer() == producer.ID() {
 					beyond = rec.Offset
@@ -87,7 +87,7 @@ func (r *run) checkTails(ctx context.Context, proof checkpoint.Changelogs) error
 			continue
 		}
 		last := span.End - 1
-		err := r.shared.Fetcher.Read(ctx, r.turn.Topics[changelog.Topic], changelog.Index, last, span.End, 1, func(data *record.Reader) error {
+		err := r.shared.Kafka.Read(ctx, r.turn.Topics[changelog.Topic], changelog.Index, last, span.End, 1, func(data *record.Reader) error {
 			var rec record.Record
 			found := data.Next(&rec) && rec.Offset == last
 			if found || data.SawGap() || data.Position() <= last || data.Err() != nil { // Compaction may have taken it.

@@ -79,7 +79,7 @@ func (r *run) process(ctx context.Context) error {
 	r.failedJob, r.lookAt, r.entered = nil, frontier.Never, r.lastEntered()
 	var feeds []Feed
 	for i, partition := range r.stage.InputsOf(r.id.Partition) {
-		stream := r.shared.Fetcher.OpenAfter(r.turn.Topics[partition.Topic], partition.Index, r.committed[i].Offset, r.committed[i].LeaderEpoch, r.fetchBytes(), func(kafka.Status) { r.wake.Raise() })
+		stream := r.shared.Kafka.OpenInput(r.turn.Topics[partition.Topic], partition.Index, r.committed[i].Offset, r.committed[i].LeaderEpoch, r.fetchBytes(), func(kafka.Status) { r.wake.Raise() })
 		defer stream.Close()
 		feeds = append(feeds, feed{r, ctx, i, partition, stream})
 	}

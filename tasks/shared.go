@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
@@ -22,11 +20,9 @@ import (
 type Shared struct {
 	Program     *program.Program
 	Fingerprint string
-	Kafka       *kafka.Client
-	Fetcher     *kafka.Fetcher
-	Manifest    *manifest.Topic
+	Kafka       Cluster
+	Manifest    Manifests
 	Host        *state.Host
-	Compressor  kgo.Compressor
 	Surveyor    *frontier.Surveyor
 	MemoryBytes int64
 	DiskBytes   int64

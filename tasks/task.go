@@ -30,7 +30,7 @@ type Task struct {
 
 	// While producer is set, the task has not been seen to lose its fence, and
 	// committed is its place in each input.
-	producer  *kafka.Producer
+	producer  Producer
 	committed []checkpoint.Checkpoint
 	// proof is what it commits of its changelogs, and markers what it has seen of their markers.
 	proof   checkpoint.Changelogs
@@ -38,7 +38,7 @@ type Task struct {
 	// elections is the sum of their leader epochs when it opened.
 	elections int64
 	// fenced is the last producer, even if spent. It may be all that knows how the transaction before it ended.
-	fenced *kafka.Producer
+	fenced Producer
 	// slowCommits counts the commits that ran out of time. Each halves later batches.
 	slowCommits int
 }

@@ -92,7 +92,7 @@ func (p Patient) recorded(ctx context.Context) (manifest.Manifest, error) {
 	case current.Revision == 0:
 		return current, errors.New("no coordinator has recorded the app yet: `wadi status` says why")
 	}
-	if err := current.Admits(p.Fingerprint); err != nil {
+	if err := current.Admits(p.Program.Topology.Fingerprint()); err != nil {
 		return current, fmt.Errorf("%w: if this lasts, `wadi status` says why", err)
 	}
 	return current, nil

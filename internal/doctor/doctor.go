@@ -11,9 +11,12 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/control"
+	"github.com/wadi-streams/wadi/internal/kafka"
+	"github.com/wadi-streams/wadi/internal/manifest"
+	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/registry"
 	"github.com/wadi-streams/wadi/internal/settings"
-	"github.com/wadi-streams/wadi/tasks"
+	"github.com/wadi-streams/wadi/state"
 )
 
 // Op asks for an examination.
@@ -69,7 +72,11 @@ func judge(name string, err error) Check {
 
 // A Patient is a worker's sandbox.
 type Patient struct {
-	*tasks.Shared
+	Program  *program.Program
+	Kafka    *kafka.Client
+	Fetcher  *kafka.Fetcher
+	Manifest *manifest.Topic
+	Bucket   *state.Bucket
 	Settings settings.Function
 	// SetUp runs the app's set-up hook, unless it has run.
 	SetUp func(context.Context) error
@@ -98,7 +105,7 @@ func (p Patient) Examine(ctx context.Context, _ control.None) (Report, error) {
 }
 
 func (p Patient) bucket(ctx context.Context) []Check {
-	err := p.Host.Bucket().Probe(ctx, p.Settings.App)
+	err := p.Bucket.Probe(ctx, p.Settings.App)
 	if err != nil {
 		err = fmt.Errorf("%w: see that the bucket exists, that the function's role has that permission for %s/*, and that its subnets have a route to S3, such as a gateway endpoint", err, p.Settings.App)
 	}

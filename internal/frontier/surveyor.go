@@ -10,9 +10,16 @@ import (
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
+// A Cluster is what a survey reads, as a [kafka.Client] gives it.
+type Cluster interface {
+	Committed(ctx context.Context, group string, partitions []kafka.Partition) (kafka.Offsets, error)
+	PartitionsOf(ctx context.Context, names ...string) (kafka.Topics, []kafka.Partition, error)
+	Ends(ctx context.Context, partitions ...kafka.Partition) (map[kafka.Partition]int64, error)
+}
+
 // A Surveyor makes surveys of some of an app's stages. Callers that ask at about the same time share one.
 type Surveyor struct {
-	client *kafka.Client
+	client Cluster
 	app    topology.Topology
 
 	mu         sync.Mutex
@@ -21,7 +28,7 @@ type Surveyor struct {
 }
 
 // NewSurveyor returns a surveyor of all the topology's stages.
-func NewSurveyor(client *kafka.Client, app topology.Topology) *Surveyor {
+func NewSurveyor(client Cluster, app topology.Topology) *Surveyor {
 	return &Surveyor{client: client, app: app}
 }
 

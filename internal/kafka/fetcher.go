@@ -32,6 +32,7 @@ type Fetcher struct {
 	fetched atomic.Int64
 
 	mu       sync.Mutex
+	paused   bool
 	brokers  map[int32]*brokerLoop
 	droughts map[Partition]drought
 }
@@ -57,9 +58,13 @@ func (f *Fetcher) Open(topic Topic, partition int32, from int64, limit int, chan
 // OpenAfter is like Open, given the leader epoch of the batch before from, or -1. A stream ends with
 // [ErrTruncated] if a leader's log does not hold that batch, or the last one that the stream has fetched.
 func (f *Fetcher) OpenAfter(topic Topic, partition int32, from int64, epoch int32, limit int, changed func(Status)) *Stream {
+	return f.open(topic, partition, from, epoch, limit, false, changed)
+}
+
+func (f *Fetcher) open(topic Topic, partition int32, from int64, epoch int32, limit int, pauses bool, changed func(Status)) *Stream {
 	s := &Stream{
 		fetcher: f, partition: Partition{topic.Name, partition}, id: topic.ID,
-		limit: limit, changed: changed, next: from, batchEpoch: max(epoch, noEpoch), checkedEpoch: noEpoch, status: Status{Stable: -1, High: -1},
+		limit: limit, pauses: pauses, changed: changed, next: from, batchEpoch: max(epoch, noEpoch), checkedEpoch: noEpoch, status: Status{Stable: -1, High: -1},
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -69,7 +74,7 @@ func (f *Fetcher) OpenAfter(topic Topic, partition int32, from int64, epoch int3
 
 // Watch is like Open, but keeps no data, and ends once the stable end has passed from.
 func (f *Fetcher) Watch(topic Topic, partition int32, from int64, changed func(Status)) *Stream {
-	return f.Open(topic, partition, from, 0, changed)
+	return f.OpenInput(topic, partition, from, noEpoch, 0, changed)
 }
 
 // brokerLoop is the streams that one broker leads.
@@ -83,6 +88,8 @@ type brokerLoop struct {
 	cutPoll   context.CancelFunc
 	// awaited is the stream for whose sake the poll is long, if any. A cut would start its wait again.
 	awaited *Stream
+	// resumed, if set, makes the next poll return at once, and is raised when it has.
+	resumed async.Signal
 	// confirmed holds the topics that the broker has described with these ids. Only the loop uses it.
 	confirmed map[TopicID]bool
 }
@@ -131,6 +138,7 @@ func (f *Fetcher) poll(b *brokerLoop) (rest time.Duration, polled bool) {
 	ctx, cut := context.WithCancel(f.life)
 	defer cut()
 	p := f.plan(b, cut)
+	defer p.resumed.Raise()
 	if len(p.asked) == 0 {
 		return 0, false
 	}
@@ -173,14 +181,21 @@ type plannedFetch struct {
 	wait    time.Duration
 	asked   map[Partition]*Stream
 	first   *Stream
+	resumed async.Signal
 }
 
 func (f *Fetcher) plan(b *brokerLoop, cut context.CancelFunc) plannedFetch {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.stopped(b) {
+		return plannedFetch{}
+	}
 	request := kmsg.NewPtrFetchRequest()
 	request.MinBytes, request.MaxBytes, request.IsolationLevel, request.SessionEpoch = 1, maxFetchBytes, readCommitted, -1
 	p := plannedFetch{request: request, wait: min(max(time.Since(b.changedAt), minPoll), f.maxPoll), asked: map[Partition]*Stream{}}
+	if b.resumed != nil {
+		p.wait, p.resumed, b.resumed = 0, b.resumed, nil
+	}
 	topicAt := map[TopicID]int{}
 	var longPoll time.Duration
 	b.awaited = nil

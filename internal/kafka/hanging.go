@@ -99,6 +99,9 @@ func (p *Producer) ID() int64 { return p.id }
 // First reports whether the producer is its id's first, so that nothing of the id can hang.
 func (p *Producer) First() bool { return p.earlier.unused }
 
+// Proved reports whether the fence found how the id's last transaction ended.
+func (p *Producer) Proved() bool { return p.earlier.decision != Unproven }
+
 // Own returns those of the open transactions that may be of the producer's id.
 func (p *Producer) Own(open []Open) []Open {
 	return slices.DeleteFunc(slices.Clone(open), func(o Open) bool { return o.ProducerID != p.id && o.ProducerID != Anyone })

@@ -27,6 +27,8 @@ type Stream struct {
 	// limit is the bytes asked for at a time, or 0 for a watch.
 	limit   int
 	changed func(Status)
+	// pauses means that [Fetcher.Pause] applies to it.
+	pauses bool
 
 	// The rest is guarded by the fetcher's mutex.
 	broker *brokerLoop

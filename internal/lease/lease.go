@@ -46,6 +46,8 @@ type Lease struct {
 	Linger time.Duration `json:"lingerNs"`
 	// Gather, if set, is how long a task that has run dry lets new input wait.
 	Gather time.Duration `json:"gatherNs,omitempty"`
+	// CommitInterval is the least time between the commits of steady input.
+	CommitInterval time.Duration `json:"commitIntervalNs,omitempty"`
 	// SplitAfter, if set, ends the lease once several tasks have filled the sandbox for this long.
 	SplitAfter time.Duration `json:"splitAfterNs,omitempty"`
 	Tasks      []Task        `json:"tasks"`
@@ -75,6 +77,8 @@ func (r Role) Opens() bool { return r == Run || r == Upkeep || r == Prepare }
 type Task struct {
 	topology.TaskID
 	Role Role `json:"role"`
+	// Leaving means that another slot will soon fence the task, so it shares no block with those that stay.
+	Leaving bool `json:"leaving,omitempty"`
 	// Offsets are the committed offsets of a watched task, by input.
 	Offsets []int64 `json:"offsets,omitempty"`
 	// Step, if set, commits after at most this many records, to close in on one

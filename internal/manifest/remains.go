@@ -68,7 +68,7 @@ func (t *Topic) findSign(ctx context.Context, app topology.Topology, cluster Clu
 	var ids []string
 	for _, stage := range app.Stages {
 		for _, partition := range cluster.partitions(stage.Inputs[0].Topic) {
-			ids = append(ids, topology.TransactionalID(t.app, topology.TaskID{Stage: stage.Name, Partition: partition.Index}))
+			ids = append(ids, topology.BlockOf(topology.TaskID{Stage: stage.Name, Partition: partition.Index}, 1).TransactionalID(t.app))
 		}
 	}
 	if id := t.client.UsedID(ctx, ids...); id != "" {

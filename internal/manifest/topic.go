@@ -119,9 +119,9 @@ func (t *Topic) Last() Manifest {
 func (t *Topic) Fence(ctx context.Context, tasks []topology.TaskID) error {
 	var fences errgroup.Group
 	fences.SetLimit(16)
-	for _, task := range tasks {
+	for _, block := range topology.Paths(tasks) {
 		fences.Go(func() error {
-			_, err := t.client.Fence(ctx, topology.TransactionalID(t.app, task))
+			_, err := t.client.Fence(ctx, block.TransactionalID(t.app))
 			return err
 		})
 	}

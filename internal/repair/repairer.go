@@ -107,7 +107,7 @@ func persist[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
 // asTask does as a lease does: it fences one task, reads what it will trust, and commits.
 func (r *Repairer) asTask(ctx context.Context, remedy Remedy, task topology.TaskID) (Plan, error) {
 	r.Doing("stopping task " + task.String())
-	producer, err := r.client.Fence(ctx, topology.TransactionalID(r.app, task))
+	producer, err := r.client.Fence(ctx, topology.BlockOf(task, 1).TransactionalID(r.app))
 	if err != nil {
 		return Plan{}, err
 	}

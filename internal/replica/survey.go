@@ -129,7 +129,7 @@ func (s subject) survey(ctx context.Context, shared *tasks.Shared, partitions []
 }
 
 // settledEnds waits for the stable ends to reach the high watermarks, since a commit is decided before its marker makes it stable.
-func settledEnds(ctx context.Context, client *kafka.Client, changelogs []kafka.Partition) (stable, high map[kafka.Partition]int64, err error) {
+func settledEnds(ctx context.Context, client tasks.Cluster, changelogs []kafka.Partition) (stable, high map[kafka.Partition]int64, err error) {
 	if high, err = client.Ends(ctx, changelogs...); err != nil {
 		return nil, nil, err
 	}

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -113,12 +112,6 @@ func ManifestTopic(app string) string { return app + "-wadi" }
 
 // StatusTopic returns the name of the topic in which the app's coordinator says what it knows.
 func StatusTopic(app string) string { return app + "-wadi-status" }
-
-// TransactionalID returns the id that fences a task. No name holds a colon,
-// so two apps never share an id.
-func TransactionalID(app string, task TaskID) string {
-	return fmt.Sprintf("%s:%s:%d", app, task.Stage, task.Partition)
-}
 
 // Stage finds a stage by name.
 func (t Topology) Stage(name string) (Stage, bool) {

@@ -35,7 +35,7 @@ func (r *run) answer(report lease.TaskReport) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
-	committed, err := broker.LastDecision(ctx, r.kafka.addrs, topology.TransactionalID(r.site.App, report.TaskID))
+	committed, err := broker.LastDecision(ctx, r.kafka.addrs, topology.BlockOf(report.TaskID, 1).TransactionalID(r.site.App))
 	if err == nil {
 		_, err = repair.ApplyOp.Call(ctx, r.runner.Control(), repair.Order{EndTransaction: &repair.EndTransaction{Name: name, Commit: committed}})
 	}

@@ -259,7 +259,7 @@ func TestAWarmTaskWhoseProducerWasFencedFencesOnceAndGoesOn(t *testing.T) {
 	w.send("a")
 	w.quiet()
 	w.forgetEvents()
-	thief := w.client(kgo.TransactionalID(topology.TransactionalID(w.id, topology.TaskID{Stage: "count"})))
+	thief := w.client(kgo.TransactionalID(topology.BlockOf(topology.TaskID{Stage: "count"}, 1).TransactionalID(w.id)))
 	_, _, err := thief.ProducerID(t.Context())
 	check(t, err)
 

@@ -144,7 +144,7 @@ func (c *markerCase) catchCommit() {
 }
 
 func (c *markerCase) endWithoutLeader(client *kgo.Client) {
-	id := topology.TransactionalID(c.id, topology.TaskID{Stage: "count"})
+	id := topology.BlockOf(topology.TaskID{Stage: "count"}, 1).TransactionalID(c.id)
 	close(c.released)
 	if c.commits && !c.lives {
 		open := must(c.admin.DescribeTransactions(c.t.Context(), id))(c.t)[id]

@@ -33,7 +33,7 @@ func TestALaterLeasesTransactionIsNotTakenForALostMarker(t *testing.T) {
 	})
 	w.send("second")
 	w.eventually("the task looks", looked.Load)
-	later := w.client(kgo.TransactionalID(topology.TransactionalID(w.id, topology.TaskID{Stage: "count"})))
+	later := w.client(kgo.TransactionalID(topology.BlockOf(topology.TaskID{Stage: "count"}, 1).TransactionalID(w.id)))
 	check(t, later.BeginTransaction())
 	check(t, later.ProduceSync(t.Context(), &kgo.Record{Topic: w.out.Name(), Value: make([]byte, 8)}).FirstErr())
 	close(written)

@@ -22,7 +22,7 @@ func (s *Server) lookup(ctx context.Context, request lookup.Request) (lookup.Pag
 			return lookup.Page{}, err
 		}
 		s.replicas = replica.New(&tasks.Shared{
-			Program: s.Program, Kafka: s.kafka, Fetcher: s.fetcher, Manifest: s.manifest, Host: host, MemoryBytes: limits.MemoryBytes, Log: s.Log,
+			Program: s.Program, Kafka: tasks.Connect(s.kafka, s.fetcher, nil), Manifest: s.manifest, Host: host, MemoryBytes: limits.MemoryBytes, Log: s.Log,
 		})
 	}
 	return s.replicas.Read(ctx, request)

@@ -1,5 +1,4 @@
-// Package sandbox is the function behind the Lambda entry point: a lease in, a
-// report out, and tasks kept warm in between. The local runner wires it differently.
+// Package sandbox is the app's program as Lambda invokes it, in one of its three roles. The local runner wires it differently.
 package sandbox
 
 import (
@@ -11,14 +10,13 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambda/messages"
 
+	"github.com/wadi-streams/wadi/function/worker"
 	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/doctor"
 	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/manifest"
-	"github.com/wadi-streams/wadi/internal/settings"
-	"github.com/wadi-streams/wadi/internal/topology"
 	"github.com/wadi-streams/wadi/state"
 	"github.com/wadi-streams/wadi/tasks"
 )
@@ -31,11 +29,10 @@ const doctorsGrace = 200 * time.Millisecond
 
 // A Sandbox serves one invocation at a time.
 type Sandbox struct {
-	shared   tasks.Shared
-	settings settings.Function
-	warm     map[topology.TaskID]*tasks.Task
-	// served means that it has had a lease, and hung that a set-up hook never returned.
-	served, hung bool
+	worker *worker.Worker
+	// patient holds the worker's connections.
+	patient doctor.Patient
+	host    *state.Host
 }
 
 // newSandbox returns a sandbox that has not yet connected to anything.
@@ -64,29 +61,30 @@ func newSandbox(config Config) (*Sandbox, error) {
 		return nil, err
 	}
 	fetcher := client.NewFetcher(maxPoll)
-	return &Sandbox{settings: env, warm: map[topology.TaskID]*tasks.Task{}, shared: tasks.Shared{
-		Program: deployed, Fingerprint: deployed.Topology.Fingerprint(), Kafka: client, Fetcher: fetcher,
-		Manifest: manifest.NewTopic(client, fetcher, env.App), Host: host, Compressor: compressor,
+	manifests := manifest.NewTopic(client, fetcher, env.App)
+	w := worker.New(&tasks.Shared{
+		Program: deployed, Fingerprint: deployed.Topology.Fingerprint(), Kafka: tasks.Connect(client, fetcher, compressor), Manifest: manifests, Host: host,
 		Surveyor: frontier.NewSurveyor(client, frontier.Linked(deployed.Topology)), MemoryBytes: limits.MemoryBytes, DiskBytes: limits.DiskBytes, Log: config.Log,
+	}, meter(fetcher, limits.MemoryBytes))
+	setUp := func(ctx context.Context) error { return w.SetUp(ctx, doctorsGrace) }
+	return &Sandbox{worker: w, host: host, patient: doctor.Patient{
+		Program: deployed, Kafka: client, Fetcher: fetcher, Manifest: manifests, Bucket: host.Bucket(), Settings: env, SetUp: setUp,
 	}}, nil
 }
 
 // Close frees what the sandbox holds, but for tasks whose handlers never returned.
 func (s *Sandbox) Close() {
-	for _, task := range s.warm {
-		task.Close()
-	}
-	s.shared.Fetcher.Close()
-	s.shared.Kafka.Close()
-	s.shared.Host.Close()
+	s.worker.Close()
+	s.patient.Fetcher.Close()
+	s.patient.Kafka.Close()
+	s.host.Close()
 }
 
 // Invoke implements aws-lambda-go's Handler.
 func (s *Sandbox) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	request, err := lease.ParseRequest(payload)
 	if err != nil {
-		setUp := func(ctx context.Context) error { return s.setUp(ctx, doctorsGrace) }
-		examine := doctor.Op.Route(doctor.Patient{Shared: &s.shared, Settings: s.settings, SetUp: setUp}.Examine)
+		examine := doctor.Op.Route(s.patient.Examine)
 		if answer, other := control.Serve(ctx, control.Worker, []control.Route{examine}, payload); other == nil {
 			return answer, nil
 		}
@@ -94,13 +92,10 @@ func (s *Sandbox) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	}
 	response := lease.Response{Version: lease.Version}
 	stuck := false
-	switch {
-	case request.Lease == nil:
-		response.Topology = &s.shared.Program.Topology
-	case request.Lease.Fingerprint != s.shared.Fingerprint:
-		response.Report = &lease.Report{Fingerprint: s.shared.Fingerprint}
-	default:
-		response.Report, stuck = s.serve(ctx, *request.Lease)
+	if request.Lease == nil {
+		response.Topology = &s.patient.Program.Topology
+	} else {
+		response.Report, stuck = s.worker.Serve(ctx, *request.Lease)
 	}
 	answer, err := json.Marshal(response)
 	if err != nil {

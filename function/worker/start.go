@@ -1,4 +1,4 @@
-package sandbox
+package worker
 
 import (
 	"time"
@@ -28,7 +28,7 @@ func (l *leaseRun) start(footing tasks.Footing) {
 		opened = append(opened, task)
 		turns = append(turns, tasks.Turn{Task: order, Footing: footing, Stop: l.stop, Interrupt: l.interrupt, Gather: l.order.Gather, Slot: l.order.Slot})
 	}
-	tasks.Recheck(l.stop, &l.sandbox.shared, opened)
+	tasks.Recheck(l.stop, l.sandbox.shared, opened)
 	for i, task := range opened {
 		turns[i].Sharers = len(opened)
 		l.launch(task, turns[i])
@@ -42,7 +42,7 @@ func (l *leaseRun) watch(footing tasks.Footing, order lease.Task) {
 		return
 	}
 	for i, input := range stage.Inputs {
-		stream := l.sandbox.shared.Fetcher.Watch(footing.Topics[input.Topic], order.Partition, order.Offsets[i], func(status kafka.Status) {
+		stream := l.sandbox.shared.Kafka.Watch(footing.Topics[input.Topic], order.Partition, order.Offsets[i], func(status kafka.Status) {
 			if status.Stable > order.Offsets[i] {
 				l.woken.Store(&order.TaskID)
 				time.AfterFunc(l.order.Gather, func() { l.end(lease.NewWork) })

@@ -1,4 +1,4 @@
-package sandbox
+package worker
 
 import (
 	"context"
@@ -16,8 +16,11 @@ import (
 // longestInvocation stands in for a deadline that an invocation lacks.
 const longestInvocation = 30 * time.Minute
 
-// serve carries out a lease. Stuck means that some handler or hook never returned.
-func (s *Sandbox) serve(ctx context.Context, order lease.Lease) (report *lease.Report, stuck bool) {
+// Serve carries out a lease before the deadline of ctx. Stuck means that some handler or hook never returned, so the process must go.
+func (s *Worker) Serve(ctx context.Context, order lease.Lease) (report *lease.Report, stuck bool) {
+	if order.Fingerprint != s.shared.Fingerprint {
+		return &lease.Report{Fingerprint: s.shared.Fingerprint}, false
+	}
 	began := s.read()
 	deadline, bounded := ctx.Deadline()
 	if !bounded {
@@ -40,7 +43,7 @@ func (s *Sandbox) serve(ctx context.Context, order lease.Lease) (report *lease.R
 
 	l.report.Woken = l.woken.Load()
 	l.report.Fingerprint, l.report.Load, l.report.Took = s.shared.Fingerprint, s.loadSince(began), time.Since(began.at)
-	l.report.Cold, l.report.MemoryMB, l.report.DiskMB = !s.served, s.settings.MemoryMB, s.settings.DiskMB
+	l.report.Cold, l.report.MemoryMB, l.report.DiskMB = !s.served, s.shared.MemoryBytes>>20, s.shared.DiskBytes>>20
 	s.served = true
 	for _, task := range l.report.Tasks {
 		if task.Outcome != lease.OK && task.Outcome != lease.Fenced {
@@ -51,7 +54,7 @@ func (s *Sandbox) serve(ctx context.Context, order lease.Lease) (report *lease.R
 }
 
 // evict closes the warm tasks that are not the lease's, so that its own have all the room.
-func (s *Sandbox) evict(order lease.Lease) {
+func (s *Worker) evict(order lease.Lease) {
 	for id, task := range s.warm {
 		if !slices.ContainsFunc(order.Tasks, func(t lease.Task) bool { return t.TaskID == id }) {
 			task.Close()
@@ -60,15 +63,15 @@ func (s *Sandbox) evict(order lease.Lease) {
 	}
 }
 
-func (s *Sandbox) prepare(ctx context.Context, grace time.Duration) (tasks.Footing, error) {
-	if err := s.setUp(ctx, grace); err != nil {
+func (s *Worker) prepare(ctx context.Context, grace time.Duration) (tasks.Footing, error) {
+	if err := s.SetUp(ctx, grace); err != nil {
 		return tasks.Footing{}, fmt.Errorf("the app's set-up hook failed: %w", err)
 	}
 	return s.shared.Inspect(ctx)
 }
 
-// setUp runs the app's hooks, unless one hangs here. The next report then ends the sandbox.
-func (s *Sandbox) setUp(ctx context.Context, grace time.Duration) error {
+// SetUp runs the app's hooks, unless one hangs here. The next report then ends the sandbox.
+func (s *Worker) SetUp(ctx context.Context, grace time.Duration) error {
 	if s.hung {
 		return program.ErrSetupHung
 	}
@@ -78,7 +81,7 @@ func (s *Sandbox) setUp(ctx context.Context, grace time.Duration) error {
 }
 
 // task returns the warm task if it still fits the manifest, or else a cold one.
-func (s *Sandbox) task(footing tasks.Footing, id topology.TaskID) (*tasks.Task, error) {
+func (s *Worker) task(footing tasks.Footing, id topology.TaskID) (*tasks.Task, error) {
 	stage, err := s.shared.Stage(footing, id.Stage)
 	if err != nil {
 		return nil, err
@@ -92,6 +95,6 @@ func (s *Sandbox) task(footing tasks.Footing, id topology.TaskID) (*tasks.Task, 
 		}
 		task.Close()
 	}
-	s.warm[id] = tasks.New(&s.shared, stage, id.Partition)
+	s.warm[id] = tasks.New(s.shared, stage, id.Partition)
 	return s.warm[id], nil
 }

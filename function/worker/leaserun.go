@@ -1,4 +1,4 @@
-package sandbox
+package worker
 
 import (
 	"context"
@@ -21,7 +21,7 @@ const fullLoad = 0.8
 
 // A leaseRun decides when one lease ends, and gathers its report.
 type leaseRun struct {
-	sandbox         *Sandbox
+	sandbox         *Worker
 	order           lease.Lease
 	began, deadline time.Time
 	times           timetable
@@ -38,7 +38,7 @@ type leaseRun struct {
 	timers                     []*time.Timer
 	ending                     sync.Once
 
-	watches []*kafka.Stream
+	watches []tasks.Stream
 	running map[topology.TaskID]bool
 	results chan result
 	// busy counts the running tasks that are not idle, and changed is raised when it moves.
@@ -54,7 +54,7 @@ type result struct {
 	err error
 }
 
-func newLeaseRun(ctx context.Context, s *Sandbox, order lease.Lease, deadline time.Time) *leaseRun {
+func newLeaseRun(ctx context.Context, s *Worker, order lease.Lease, deadline time.Time) *leaseRun {
 	l := &leaseRun{
 		sandbox: s, order: order, began: time.Now(), deadline: deadline, times: plan(time.Until(deadline), order.For),
 		running: map[topology.TaskID]bool{}, results: make(chan result, len(order.Tasks)), changed: async.NewSignal(),
