@@ -40,6 +40,8 @@ type Checkpoint struct {
 	Changelogs Changelogs
 	// Elections is the sum of the changelogs' leader epochs when their ends were last checked.
 	Elections int64
+	// Witness lets a fence see that the transaction that committed this has been decided. It is no part of the task's progress.
+	Witness kafka.Witness
 
 	// Author is found when the checkpoint is decoded.
 	Author Author
@@ -66,7 +68,7 @@ func At(offset int64) Checkpoint {
 	return c
 }
 
-// Equal reports whether the two would be committed alike.
+// Equal reports whether the two would be committed alike, but for their witnesses.
 func (c Checkpoint) Equal(other Checkpoint) bool {
 	return c.Offset == other.Offset && c.LeaderEpoch == other.LeaderEpoch && c.Time == other.Time &&
 		c.Watermarks == other.Watermarks && c.Pace == other.Pace && c.Wake == other.Wake && c.Attempt == other.Attempt && c.Slot == other.Slot &&

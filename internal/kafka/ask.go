@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -24,14 +25,24 @@ const (
 
 func (p *Producer) ownCoordinator() role { return role{transactionCoordinator, p.name} }
 
-// Whether a request may be sent again while a copy of it may still be on its way.
+// resending says when a request that failed is sent again.
+type resending int8
+
 const (
-	repeatable = true
-	once       = false
+	// once is only if no copy of it can still be on its way.
+	once resending = iota
+	repeatable
+	// sameCoordinator is only while its coordinator has neither moved nor started again. Otherwise it ends in a lostCoordinator.
+	sameCoordinator
 )
 
+// A lostCoordinator does not wrap its cause, which would be taken for a lasting one.
+type lostCoordinator struct{ cause error }
+
+func (l lostCoordinator) Error() string { return l.cause.Error() }
+
 // ask sends a request to a coordinator until check accepts the response.
-func ask[R kmsg.Response](ctx context.Context, p *Producer, to role, mayRepeat bool, request kmsg.Request, check func(R) error) error {
+func ask[R kmsg.Response](ctx context.Context, p *Producer, to role, how resending, request kmsg.Request, check func(R) error) error {
 	_, err := retry(ctx, func() (kmsg.Response, error) {
 		coordinator, err := p.coordinator(ctx, to)
 		if err != nil {
@@ -43,12 +54,16 @@ func ask[R kmsg.Response](ctx context.Context, p *Producer, to role, mayRepeat b
 			err = check(response.(R))
 		}
 		unsettled := p.note(answered, err)
-		if !answered || deposed(err) {
+		moved := !answered || deposed(err)
+		if moved {
 			delete(p.coordinators, to)
 			p.client.forget(to)
 		}
-		if !mayRepeat && unsettled {
+		switch {
+		case how == once && unsettled:
 			err = fault.Mark(fault.Outage, err)
+		case how == sameCoordinator && passing(err) && (moved || errors.Is(err, kerr.CoordinatorLoadInProgress)):
+			err = backoff.Permanent(lostCoordinator{err})
 		}
 		return response, err
 	})
@@ -93,18 +108,23 @@ func (l *lane) coordinator(ctx context.Context, of role) (broker, error) {
 	if known {
 		return broker{l, last.id}, nil
 	}
-	request := &kmsg.FindCoordinatorRequest{CoordinatorType: of.kind, CoordinatorKey: of.key}
-	response, err := request.RequestWith(ctx, l)
-	if err == nil {
-		err = kerr.ErrorForCode(response.ErrorCode)
-	}
+	id, err := findCoordinator(ctx, l, of)
 	if err != nil {
 		return broker{}, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.coordinators[of] = found{response.NodeID, time.Now().Round(0)}
-	return broker{l, response.NodeID}, nil
+	c.coordinators[of] = found{id, time.Now().Round(0)}
+	return broker{l, id}, nil
+}
+
+func findCoordinator(ctx context.Context, to kmsg.Requestor, of role) (int32, error) {
+	request := &kmsg.FindCoordinatorRequest{CoordinatorType: of.kind, CoordinatorKey: of.key}
+	response, err := request.RequestWith(ctx, to)
+	if err != nil {
+		return 0, err
+	}
+	return response.NodeID, kerr.ErrorForCode(response.ErrorCode)
 }
 
 // found is a broker that had a role at some time.

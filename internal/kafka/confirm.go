@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 )
@@ -25,7 +26,7 @@ func (c *Client) ConfirmedTopics(ctx context.Context, expected func(Topic) bool,
 	if len(doubted) == 0 {
 		return topics, nil
 	}
-	views, err := retry(ctx, func() ([]Topics, error) { return c.askEveryBroker(ctx, doubted) })
+	views, err := retry(ctx, func() ([]Topics, error) { return c.views(ctx, doubted) })
 	if err != nil {
 		return nil, fmt.Errorf("describe topics: %w", err)
 	}
@@ -41,26 +42,71 @@ func (c *Client) ConfirmedTopics(ctx context.Context, expected func(Topic) bool,
 	return topics, nil
 }
 
-// askEveryBroker returns how each broker describes some topics. It fails unless most of them answer.
-func (c *Client) askEveryBroker(ctx context.Context, names []string) (views []Topics, err error) {
+// confirmedLeaders groups partitions by their leaders, as the latest of most brokers' descriptions has them. It leaves out deleted ones.
+func (c *Client) confirmedLeaders(ctx context.Context, partitions []Partition) (map[int32][]Partition, error) {
+	views, err := c.views(ctx, slices.Collect(maps.Keys(byTopic(partitions))))
+	if err != nil {
+		return nil, err
+	}
+	byLeader := map[int32][]Partition{}
+	for _, partition := range partitions {
+		var leader, epoch int32
+		exists := false
+		for _, view := range views {
+			topic, i := view[partition.Topic], partition.Index
+			if int(i) < len(topic.Leaders) && (!exists || topic.epochs[i] > epoch) {
+				leader, epoch, exists = topic.Leaders[i], topic.epochs[i], true
+			}
+		}
+		if exists {
+			byLeader[leader] = append(byLeader[leader], partition)
+		}
+	}
+	return byLeader, nil
+}
+
+// confirmCoordinator fails unless most brokers name the coordinator that the producer keeps to.
+func (p *Producer) confirmCoordinator(ctx context.Context) error {
+	own := p.ownCoordinator()
+	named, err := askEveryBroker(ctx, p.client, func(ctx context.Context, b broker) (int32, error) { return findCoordinator(ctx, b, own) })
+	kept := p.coordinators[own].id
+	answered := len(named)
+	agreed := len(slices.DeleteFunc(named, func(id int32) bool { return id != kept }))
+	if err == nil && agreed <= answered/2 {
+		delete(p.coordinators, own)
+		p.client.forget(own)
+		err = fmt.Errorf("most brokers do not take broker %d for the coordinator", kept)
+	}
+	return err
+}
+
+// views returns how each broker describes some topics.
+func (c *Client) views(ctx context.Context, names []string) ([]Topics, error) {
+	return askEveryBroker(ctx, c, func(ctx context.Context, b broker) (Topics, error) {
+		response, err := metadataRequest(names).RequestWith(ctx, b)
+		if err != nil {
+			return nil, err
+		}
+		return topicsOf(response)
+	})
+}
+
+// askEveryBroker returns each broker's answer. It fails unless most of them give one.
+func askEveryBroker[T any](ctx context.Context, c *Client, ask func(context.Context, broker) (T, error)) (views []T, err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	cluster, err := metadataRequest(names).RequestWith(ctx, c.main())
+	cluster, err := metadataRequest(nil).RequestWith(ctx, c.main())
 	if err != nil {
 		return nil, err
 	}
 	type answer struct {
-		view Topics
+		view T
 		err  error
 	}
 	answers := make(chan answer, len(cluster.Brokers))
 	for _, broker := range cluster.Brokers {
 		go func() {
-			var view Topics
-			response, err := metadataRequest(names).RequestWith(ctx, c.main().Broker(int(broker.NodeID)))
-			if err == nil {
-				view, err = topicsOf(response)
-			}
+			view, err := ask(ctx, c.main().Broker(int(broker.NodeID)))
 			answers <- answer{view, err}
 		}()
 	}

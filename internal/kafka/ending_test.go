@@ -19,7 +19,7 @@ func TestEndingAHangingTransactionIsNotLeftHalfDone(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, 1, 1)
-			producer, err := r.client().TakeOver(r.ctx, "id", nil)
+			producer, err := r.client().TakeOver(r.ctx, TransactionalID{Name: "id"}, nil)
 			ok(t, err)
 			ctx, stop := context.WithCancel(r.ctx)
 			defer stop()
@@ -45,9 +45,9 @@ func TestAnotherTransactionBetweenTwoBatchesIsNoLostMarker(t *testing.T) {
 		ok(t, err)
 		return spans[Partition{"t", 0}]
 	}
-	producer, err := client.Fence(r.ctx, "id")
+	producer, err := client.Fence(r.ctx, TransactionalID{Name: "id"})
 	ok(t, err)
-	other, err := client.Fence(r.ctx, "other")
+	other, err := client.Fence(r.ctx, TransactionalID{Name: "other"})
 	ok(t, err)
 	first := write(producer)
 	write(other)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/wadi-streams/wadi/internal/async"
 )
@@ -36,49 +35,11 @@ type earlier struct {
 	// unused means that the id had never had a producer.
 	unused bool
 	// old means that the broker cannot describe an id, and so is too old to lose markers this way.
-	old      bool
+	old bool
+	// finished means that the fence committed the rest of it.
+	finished bool
 	decision Decision
 	epoch    int16
-}
-
-// TakeOver is [Client.Fence] for a producer that will write records. It first asks how the id's last transaction ended,
-// since the fence erases that. If the fence of a previous producer has erased it already, that one still knows.
-func (c *Client) TakeOver(ctx context.Context, transactionalID string, previous *Producer) (*Producer, error) {
-	if previous != nil {
-		previous.insist(ctx)
-	}
-	p := c.producer(transactionalID)
-	before, err := p.describe(ctx)
-	p.earlier.unused = errors.Is(err, kerr.TransactionalIDNotFound)
-	if err != nil && !p.earlier.unused && !unsupported(err) {
-		return nil, fmt.Errorf("ask how the last transaction of %q ended: %w", p.name, err)
-	}
-	p.earlier.old = unsupported(err)
-	if err := p.fence(ctx); err != nil {
-		return nil, err
-	}
-	switch {
-	case p.id != before.ProducerID:
-	case previous != nil && previous.id == p.id && previous.epoch == before.ProducerEpoch && before.State == "Empty" && p.epoch == previous.epoch+1:
-		p.earlier = previous.earlier
-	case !p.astray.Load(): // A fence that was sent twice may have raised the epoch twice.
-		p.earlier.decision, p.earlier.epoch = decisionOf(before.State, p.epoch-before.ProducerEpoch), before.ProducerEpoch
-	}
-	p.earlier.unused = p.earlier.unused && p.epoch == 0
-	return p, nil
-}
-
-func (p *Producer) describe(ctx context.Context) (state kmsg.DescribeTransactionsResponseTransactionState, err error) {
-	defer p.astray.Store(p.astray.Load()) // The request changes nothing, wherever it may be.
-	request := &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{p.name}}
-	err = ask(ctx, p, p.ownCoordinator(), repeatable, request, func(r *kmsg.DescribeTransactionsResponse) error {
-		if len(r.TransactionStates) != 1 {
-			return errors.New("no answer")
-		}
-		state = r.TransactionStates[0]
-		return kerr.ErrorForCode(state.ErrorCode)
-	})
-	return state, err
 }
 
 // decisionOf takes an id's state before a fence, and how far its epoch has risen since. A fence
@@ -123,8 +84,9 @@ func (p *Producer) Decision(hanging []Open) Decision {
 	return p.earlier.decision
 }
 
-// End ends a hanging transaction, by one that has no records of its own but adds the same partitions and group.
-// Left open, that one would be aborted by the next fence, and the hanging one with it. So once begun, it outlasts ctx.
+// End ends a hanging transaction, by ones that have no records of their own but add the same partitions, and then the group.
+// Left open, those would be aborted by the next fence, and the hanging one with them. So once begun, it outlasts ctx.
+// The group has one to itself, as a fence takes a transaction that has both for one whose records have landed.
 func (p *Producer) End(ctx context.Context, hanging []Open, group string, decision Decision) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -135,19 +97,23 @@ func (p *Producer) End(ctx context.Context, hanging []Open, group string, decisi
 	for i, o := range hanging {
 		writes[i].Partition = o.Partition
 	}
-	var err error
+	var adds []func() error
 	if len(writes) > 0 {
-		err = p.addPartitions(ctx, writes)
+		adds = append(adds, func() error { return p.addPartitions(ctx, writes) })
 	}
-	if err == nil && group != "" {
-		err = p.addGroup(ctx, group)
+	if group != "" {
+		adds = append(adds, func() error { return p.addGroup(ctx, group) })
 	}
-	if err == nil {
-		err = p.end(ctx, decision == Commit, once)
-	}
-	if err != nil {
-		_ = p.end(ctx, decision == Commit, repeatable) // No transaction follows, so a late copy can end no other.
-		p.spent = fmt.Errorf("end a transaction whose markers Kafka has lost: %w", err)
+	for _, add := range adds {
+		err := add()
+		if err == nil {
+			err = p.end(ctx, decision == Commit, once)
+		}
+		if err != nil {
+			_ = p.end(ctx, decision == Commit, repeatable) // No transaction follows, so a late copy can end no other.
+			p.spent = fmt.Errorf("end a transaction whose markers Kafka has lost: %w", err)
+			break
+		}
 	}
 	return p.spent
 }

@@ -69,7 +69,7 @@ func TestALostMarkerIsSentAgainBeforeTheNextRecords(t *testing.T) {
 				}
 				return nil, nil, false
 			})
-			producer, err := client.TakeOver(r.ctx, "id", nil)
+			producer, err := client.TakeOver(r.ctx, TransactionalID{Name: "id"}, nil)
 			ok(t, err)
 			ok(t, producer.Commit(r.ctx, Transaction{Writes: []Write{writeTo(0, 1)}, Group: "g"}))
 			// The test's own clock stands in for the pause, so that a slow machine adds none.

@@ -48,6 +48,23 @@ func (c *Client) committed(ctx context.Context, group string, partitions []Parti
 	})
 }
 
+// allCommitted is like Committed, for every partition that the principal may know of.
+func (c *Client) allCommitted(ctx context.Context, group string) (Offsets, error) {
+	offsets, err := retry(ctx, func() (Offsets, error) {
+		request := kmsg.NewPtrOffsetFetchRequest()
+		request.Group = group
+		response, err := request.RequestWith(ctx, c.main())
+		if err != nil {
+			return nil, err
+		}
+		return offsetsOf(response)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read the offsets of group %q: %w", group, err)
+	}
+	return offsets, nil
+}
+
 // Offsets is [Client.Settled] for a producer that will build on the answer. A broker that no longer
 // coordinates the group may still give one, so the producer's first commit of offsets asks again.
 func (p *Producer) Offsets(ctx context.Context, group string, partitions []Partition) (Offsets, error) {

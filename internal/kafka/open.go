@@ -68,44 +68,48 @@ func (c *Client) describeOpen(ctx context.Context, stable map[Partition]int64) (
 			byLeader[leader] = append(byLeader[leader], partition)
 		}
 		for leader, partitions := range byLeader {
-			found, err := c.describeProducers(ctx, leader, partitions, stable)
+			states, hidden, err := c.describeProducers(ctx, leader, partitions)
 			if err != nil {
 				_, lookErr := c.Topics(ctx, slices.Collect(maps.Keys(byTopic(partitions)))...)
 				return nil, errors.Join(fmt.Errorf("ask broker %d which transactions are open: %w", leader, err), lookErr)
 			}
-			open = append(open, found...)
+			for _, partition := range hidden {
+				open = append(open, Open{Partition: partition, Start: stable[partition], ProducerID: Anyone})
+			}
+			for _, s := range slices.DeleteFunc(states, producerState.marked) {
+				open = append(open, Open{s.Partition, s.openFrom, s.id, s.epoch})
+			}
 		}
 		return open, nil
 	})
 }
 
-func (c *Client) describeProducers(ctx context.Context, leader int32, partitions []Partition, stable map[Partition]int64) (open []Open, err error) {
+// describeProducers returns what a broker knows of the partitions' producers, and which partitions the principal may not ask about.
+func (c *Client) describeProducers(ctx context.Context, leader int32, partitions []Partition) (states []producerState, hidden []Partition, err error) {
 	request := kmsg.NewPtrDescribeProducersRequest()
 	for topic, indexes := range byTopic(partitions) {
 		request.Topics = append(request.Topics, kmsg.DescribeProducersRequestTopic{Topic: topic, Partitions: indexes})
 	}
 	response, err := request.RequestWith(ctx, c.main().Broker(int(leader)))
 	if unsupported(err) {
-		return nil, nil // Only brokers far newer than this request are known to lose markers.
+		return nil, nil, nil // Only brokers far newer than this request are known to lose markers.
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, topic := range response.Topics {
 		for _, answer := range topic.Partitions {
 			partition := Partition{topic.Topic, answer.Partition}
 			switch err := kerr.ErrorForCode(answer.ErrorCode); {
 			case errors.Is(err, kerr.TopicAuthorizationFailed):
-				open = append(open, Open{Partition: partition, Start: stable[partition], ProducerID: Anyone})
+				hidden = append(hidden, partition)
 			case err != nil:
-				return nil, fmt.Errorf("%v: %w", partition, err)
+				return nil, nil, fmt.Errorf("%v: %w", partition, err)
 			}
-			for _, producer := range answer.ActiveProducers {
-				if producer.CurrentTxnStartOffset >= 0 {
-					open = append(open, Open{partition, producer.CurrentTxnStartOffset, producer.ProducerID, int16(producer.ProducerEpoch)})
-				}
+			for _, p := range answer.ActiveProducers {
+				states = append(states, producerState{partition, p.ProducerID, int16(p.ProducerEpoch), p.LastSequence, p.CurrentTxnStartOffset})
 			}
 		}
 	}
-	return open, nil
+	return states, hidden, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/record"
 )
 
@@ -33,6 +34,8 @@ type Producer struct {
 	sequences    map[Partition]int32
 	coordinators map[role]broker
 	spent        error
+	// whole means that the open transaction may have its group, which tells a fence that all its records have landed.
+	whole bool
 	// undecided means that the coordinator may or may not have heard of the last commit.
 	undecided bool
 	unproven  []reading
@@ -42,34 +45,11 @@ type Producer struct {
 	astray atomic.Bool
 }
 
-// Fence takes over a transactional id. Once it returns, the id's earlier
-// transactions have ended, and no earlier holder can commit another.
-func (c *Client) Fence(ctx context.Context, transactionalID string) (*Producer, error) {
-	p := c.producer(transactionalID)
-	if err := p.fence(ctx); err != nil {
-		return nil, err
-	}
-	return p, nil
-}
-
 func (c *Client) producer(transactionalID string) *Producer {
 	return &Producer{
 		client: c, lane: c.lanes[c.nextLane.Add(1)%laneCount], name: transactionalID,
 		sequences: map[Partition]int32{}, coordinators: map[role]broker{},
 	}
-}
-
-func (p *Producer) fence(ctx context.Context) error {
-	request := kmsg.NewPtrInitProducerIDRequest()
-	request.TransactionalID, request.TransactionTimeoutMillis = &p.name, int32(transactionTimeout.Milliseconds())
-	err := ask(ctx, p, p.ownCoordinator(), repeatable, request, func(r *kmsg.InitProducerIDResponse) error {
-		p.id, p.epoch = r.ProducerID, r.ProducerEpoch
-		return kerr.ErrorForCode(r.ErrorCode)
-	})
-	if err != nil {
-		return fmt.Errorf("fence %q: %w", p.name, err)
-	}
-	return nil
 }
 
 // A Transaction is what takes effect together.
@@ -100,6 +80,7 @@ const Anywhere = -1
 // The broker's acceptance of that last request is the point of no return. A
 // kill or freeze before it leaves an open transaction, which the next Fence
 // aborts. After an error the outcome is unknown: fence, and read the offsets.
+// The group is added only after the records have landed, which [Producer.finishHalf] relies on.
 //
 // All of a producer's transactions share one epoch, so a delayed copy of a
 // request could land in the next one. Copies of records are dropped by their
@@ -142,6 +123,7 @@ func (p *Producer) commit(ctx context.Context, t Transaction) error {
 		p.insist(ctx)
 		return fmt.Errorf("end a transaction: %w", err)
 	}
+	p.whole = false
 	if !p.earlier.old {
 		p.last = &commit{spans, t.Group, t.Offsets, trustedUntil}
 	}
@@ -164,6 +146,7 @@ func (p *Producer) commitOffsets(ctx context.Context, t Transaction) error {
 		return nil
 	}
 	if len(t.Writes) > 0 { // Otherwise the transaction began with this.
+		p.whole = true
 		if err := p.addGroup(ctx, t.Group); err != nil {
 			return err
 		}
@@ -177,8 +160,9 @@ func (p *Producer) commitOffsets(ctx context.Context, t Transaction) error {
 // abandon tries to abort, so that readers need not wait for the next Fence. An
 // abort keeps the epoch, so records still on their way could land after it and
 // open a transaction that nobody ends. Then it is left to the Fence, which shuts them out.
+// So is a whole transaction, as a fence would take a marker of this abort for that of a commit.
 func (p *Producer) abandon(ctx context.Context) {
-	if p.astray.Load() {
+	if p.astray.Load() || p.whole {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 200*time.Millisecond)
@@ -239,9 +223,14 @@ func (p *Producer) sendOffsets(ctx context.Context, group string, offsets Offset
 	})
 }
 
-func (p *Producer) end(ctx context.Context, commit, mayRepeat bool) error {
+func (p *Producer) end(ctx context.Context, commit bool, how resending) error {
 	request := &kmsg.EndTxnRequest{TransactionalID: p.name, ProducerID: p.id, ProducerEpoch: p.epoch, Commit: commit}
-	return ask(ctx, p, p.ownCoordinator(), mayRepeat, request, func(r *kmsg.EndTxnResponse) error {
-		return kerr.ErrorForCode(r.ErrorCode)
+	return ask(ctx, p, p.ownCoordinator(), how, request, func(r *kmsg.EndTxnResponse) error {
+		err := kerr.ErrorForCode(r.ErrorCode)
+		if how == once && deposed(err) { // The decision may be in that broker's log, so this is no better than no answer.
+			p.astray.Store(true)
+			return fault.Mark(fault.Outage, err)
+		}
+		return err
 	})
 }

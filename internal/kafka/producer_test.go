@@ -58,7 +58,7 @@ func TestOnlyATransactionWhoseRequestsWereAllAnsweredIsAborted(t *testing.T) {
 			response.Topics = []kmsg.ProduceResponseTopic{{Topic: "t", Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: kerr.MessageTooLarge.Code}}}}
 			return response, nil, true
 		})
-		producer, err := client.Fence(ctx, "id")
+		producer, err := client.Fence(ctx, TransactionalID{Name: "id"})
 		ok(t, err)
 		if err := producer.Commit(ctx, Transaction{Writes: []Write{writeTo(0, 1)}}); err == nil || Refused(err) != answered || aborts.Load() != wantAborts {
 			t.Errorf("answered %t: %d aborts after %v", answered, aborts.Load(), err)
@@ -89,7 +89,7 @@ func TestWritesAndFetchesFollowLeadersThatMove(t *testing.T) {
 		}()
 	}
 
-	producer, err := client.Fence(ctx, "id")
+	producer, err := client.Fence(ctx, TransactionalID{Name: "id"})
 	ok(t, err)
 	for round := range byte(rounds) {
 		cluster.ShufflePartitionLeaders()

@@ -33,7 +33,7 @@ func (r *rig) work(client *Client, fetcher *Fetcher, name string) error {
 		return err
 	}
 	for lane := range laneCount {
-		producer, err := client.Fence(r.ctx, fmt.Sprint(name, lane))
+		producer, err := client.Fence(r.ctx, TransactionalID{Name: fmt.Sprint(name, lane)})
 		if err != nil {
 			return err
 		}
@@ -109,7 +109,7 @@ func TestAWarmProducerCommitsThoughItsGroupsCoordinatorHasGone(t *testing.T) {
 	r := newRig(t, 3, 1)
 	client := r.client()
 	r.topic(client)
-	producer, err := client.Fence(r.ctx, "id")
+	producer, err := client.Fence(r.ctx, TransactionalID{Name: "id"})
 	ok(t, err)
 	ok(t, producer.Commit(r.ctx, everywhere(Partitions("t", 1), "group")))
 	r.failOver(r.CoordinatorFor("group"))
@@ -156,7 +156,7 @@ func TestAThrottledFetchHoldsUpNoCommit(t *testing.T) {
 	<-throttled
 	time.Sleep(100 * time.Millisecond) // The next fetch is then waiting.
 	for range laneCount {
-		producer, err := client.Fence(r.ctx, "id")
+		producer, err := client.Fence(r.ctx, TransactionalID{Name: "id"})
 		ok(t, err)
 		ok(t, producer.Commit(r.ctx, everywhere(Partitions("t", 1), "group")))
 	}
@@ -216,7 +216,7 @@ func TestTooFewReplicasAreNamedThoughTheCallerGivesUpFirst(t *testing.T) {
 			r := newRig(t, 1, 1)
 			client := r.client()
 			r.topic(client)
-			producer, err := client.Fence(r.ctx, "id")
+			producer, err := client.Fence(r.ctx, TransactionalID{Name: "id"})
 			ok(t, err)
 			ctx, giveUp := context.WithCancel(r.ctx)
 			defer giveUp()
@@ -239,11 +239,11 @@ func TestTooFewReplicasAreNamedThoughTheCallerGivesUpFirst(t *testing.T) {
 func TestAFenceThatKeepsWaitingNamesThePartition(t *testing.T) {
 	r := newRig(t, 1, 2)
 	client := r.client()
-	producer, err := client.Fence(r.ctx, "id")
+	producer, err := client.Fence(r.ctx, TransactionalID{Name: "id"})
 	ok(t, err)
 	ok(t, producer.addPartitions(r.ctx, []Write{{Partition: Partition{"t", 1}}}))
 	r.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.InitProducerID}, Err: kerr.ConcurrentTransactions, Count: -1})
-	_, err = client.Fence(r.ctx, "id")
+	_, err = client.Fence(r.ctx, TransactionalID{Name: "id"})
 	if err == nil || !strings.Contains(err.Error(), "waiting for t/1") || !strings.Contains(err.Error(), "min.insync.replicas") {
 		t.Error(err)
 	}

@@ -26,7 +26,7 @@ func TestEachSignOfAnEarlierRunHalts(t *testing.T) {
 		},
 		"transactional id app:route:0": func(r *rig) {
 			r.commit(at("in", 0), kafka.Offset{At: 3})
-			must(r.open().client.Fence(r.t.Context(), "app:route:0"))(r.t)
+			must(r.open().client.Fence(r.t.Context(), kafka.TransactionalID{Name: "app:route:0"}))(r.t)
 		},
 	} {
 		t.Run(want, func(t *testing.T) {
@@ -47,7 +47,7 @@ func TestAFirstStartGoesOnWhereverItWasInterrupted(t *testing.T) {
 			equal(t, err != nil, true)
 			fault.Remove()
 			// The transaction that it left open times out.
-			must(r.open().client.Fence(t.Context(), "app-wadi"))(t)
+			must(r.open().client.Fence(t.Context(), kafka.TransactionalID{Name: "app-wadi"}))(t)
 			equal(t, len(r.runs(withOwnTopics()).Manifest.Stages), 2)
 		})
 	}
@@ -55,7 +55,7 @@ func TestAFirstStartGoesOnWhereverItWasInterrupted(t *testing.T) {
 
 func TestAnAppOfWhichOnlyIdsAreLeftIsNew(t *testing.T) {
 	r := newRig(t)
-	must(r.open().client.Fence(t.Context(), "app:count:0"))(t)
+	must(r.open().client.Fence(t.Context(), kafka.TransactionalID{Name: "app:count:0"}))(t)
 	r.runs(appOf("count:in:counts"))
 }
 

@@ -10,8 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/record"
 	"github.com/wadi-streams/wadi/internal/topology"
@@ -117,15 +116,17 @@ func (t *Topic) Last() Manifest {
 
 // Fence ends the tasks' transactions, so that whoever runs one must read the manifest again before it commits.
 func (t *Topic) Fence(ctx context.Context, tasks []topology.TaskID) error {
-	var fences errgroup.Group
-	fences.SetLimit(16)
-	for _, block := range topology.Paths(tasks) {
-		fences.Go(func() error {
-			_, err := t.client.Fence(ctx, block.TransactionalID(t.app))
-			return err
-		})
+	return t.FenceBlocks(ctx, topology.Paths(tasks))
+}
+
+// FenceBlocks is like Fence, for some of the blocks that hold a task.
+func (t *Topic) FenceBlocks(ctx context.Context, blocks []topology.Block) error {
+	ids := make([]kafka.TransactionalID, len(blocks))
+	for i, block := range blocks {
+		ids[i] = checkpoint.TransactionalID(t.app, block)
 	}
-	return fences.Wait()
+	_, err := t.client.FenceAll(ctx, ids)
+	return err
 }
 
 // An Edit is the sole right to write the manifest, until another Edit begins.
@@ -139,7 +140,8 @@ type Edit struct {
 
 // Edit fences every other writer and then reads the manifest. The topic must exist.
 func (t *Topic) Edit(ctx context.Context) (*Edit, error) {
-	producer, err := t.client.TakeOver(ctx, topology.ManifestTopic(t.app), nil)
+	// It has no witness: offsets that Kafka commits without their manifest are those of a step that is then taken again.
+	producer, err := t.client.Fence(ctx, kafka.TransactionalID{Name: topology.ManifestTopic(t.app)})
 	if err == nil && !producer.First() {
 		err = t.endHanging(ctx, producer)
 	}

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
@@ -104,10 +106,14 @@ func persist[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
 	}, backoff.WithBackOff(pace), backoff.WithMaxTries(attempts))
 }
 
-// asTask does as a lease does: it fences one task, reads what it will trust, and commits.
+// asTask does as a lease does: it takes the task's own id, fences the wider blocks, reads what it will trust, and commits.
 func (r *Repairer) asTask(ctx context.Context, remedy Remedy, task topology.TaskID) (Plan, error) {
 	r.Doing("stopping task " + task.String())
-	producer, err := r.client.Fence(ctx, topology.BlockOf(task, 1).TransactionalID(r.app))
+	path := slices.Collect(topology.Path(task))
+	producer, err := r.client.Fence(ctx, checkpoint.TransactionalID(r.app, path[0]))
+	if err == nil {
+		err = r.manifest.FenceBlocks(ctx, path[1:])
+	}
 	if err != nil {
 		return Plan{}, err
 	}
