@@ -24,7 +24,7 @@ type Cluster interface {
 	StableEnds(ctx context.Context, partitions ...kafka.Partition) (map[kafka.Partition]int64, error)
 	Committed(ctx context.Context, group string, partitions []kafka.Partition) (kafka.Offsets, error)
 	OpenTransactions(ctx context.Context, partitions ...kafka.Partition) ([]kafka.Open, error)
-	TakeOver(ctx context.Context, transactionalID string, previous Producer) (Producer, error)
+	TakeOver(ctx context.Context, id kafka.TransactionalID, previous Producer) (Producer, error)
 
 	Read(ctx context.Context, topic kafka.Topic, partition int32, from, to int64, limit int, each func(*record.Reader) error) error
 	Cut(ctx context.Context, topic kafka.Topic, partition int32, read kafka.Offset) (int64, error)
@@ -39,6 +39,8 @@ type Producer interface {
 	ID() int64
 	First() bool
 	Proved() bool
+	Finished() bool
+	Witness(landed map[kafka.Partition]kafka.Span) kafka.Witness
 	Own(open []kafka.Open) []kafka.Open
 	Superseded(open []kafka.Open) bool
 	Decision(hanging []kafka.Open) kafka.Decision
@@ -71,9 +73,9 @@ type connection struct {
 	compressor kgo.Compressor
 }
 
-func (c connection) TakeOver(ctx context.Context, transactionalID string, previous Producer) (Producer, error) {
+func (c connection) TakeOver(ctx context.Context, id kafka.TransactionalID, previous Producer) (Producer, error) {
 	before, _ := previous.(*kafka.Producer)
-	producer, err := c.Client.TakeOver(ctx, transactionalID, before)
+	producer, err := c.Client.TakeOver(ctx, id, before)
 	if err != nil {
 		return nil, err
 	}

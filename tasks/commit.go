@@ -68,13 +68,15 @@ func (r *run) seal(ctx context.Context) error {
 	r.processor.merge.Wrote(r.processor.Size())
 	batch := &sealedBatch{checkpoints: r.checkpoints(), Tally: r.processor.TakeTally(), began: time.Now(), result: make(chan error, 1)}
 	writes := r.processor.Seal()
+	producer, fetchedAt := r.producer, r.fetchedAt
 	transaction := kafka.Transaction{Writes: writes, Group: r.shared.Program.Topology.App}
 	transaction.Landed = func(ctx context.Context, landed map[kafka.Partition]kafka.Span) (kafka.Offsets, error) {
 		batch.landed = landed
-		return r.offsetsOf(r.proven(batch)), r.checkGaps(ctx, writes, landed)
+		checkpoints := r.proven(batch)
+		checkpoints[0].Witness = producer.Witness(landed)
+		return r.offsetsOf(checkpoints), r.checkGaps(ctx, writes, landed)
 	}
 	r.sealed, r.sealedAt = batch, batch.began
-	producer, fetchedAt := r.producer, r.fetchedAt
 	go func() {
 		err := r.checkPartitions(ctx, fetchedAt)
 		if err == nil {

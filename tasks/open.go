@@ -66,11 +66,14 @@ func (r *run) catchUp(ctx context.Context) error {
 // takeOver fences, and only then reads what it will trust: the manifest, the
 // offsets and the changelogs' ends. Nothing else can move them from here on.
 func (r *run) takeOver(ctx context.Context) error {
-	producer, err := r.shared.Kafka.TakeOver(ctx, topology.BlockOf(r.id, 1).TransactionalID(r.shared.Program.Topology.App), r.fenced)
+	producer, err := r.shared.Kafka.TakeOver(ctx, checkpoint.TransactionalID(r.shared.Program.Topology.App, topology.BlockOf(r.id, 1)), r.fenced)
 	if err != nil {
 		return err
 	}
 	r.fenced = producer
+	if producer.Finished() {
+		r.log.Warn("committed the rest of a transaction that Kafka had committed in part")
+	}
 	var current manifest.Manifest
 	var left leftovers
 	reads, readCtx := errgroup.WithContext(ctx)
