@@ -17,7 +17,6 @@ type Cluster interface {
 	PartitionsOf(ctx context.Context, names ...string) (kafka.Topics, []kafka.Partition, error)
 	NoneGrew(ctx context.Context, topics []kafka.Topic) (bool, error)
 	Configs(ctx context.Context, names ...string) (map[string]kafka.Config, error)
-	LeaderEpoch(partition kafka.Partition) int32
 
 	Starts(ctx context.Context, partitions ...kafka.Partition) (map[kafka.Partition]int64, error)
 	Ends(ctx context.Context, partitions ...kafka.Partition) (map[kafka.Partition]int64, error)

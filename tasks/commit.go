@@ -31,7 +31,7 @@ func (r *run) checkpoints() []checkpoint.Checkpoint {
 	checkpoints := r.processor.Checkpoints()
 	for i := range checkpoints {
 		c := &checkpoints[i]
-		c.Attempt, c.Slot, c.Changelogs, c.Elections = r.entered, r.turn.Slot, r.proof, r.elections
+		c.Attempt, c.Slot, c.Changelogs = r.entered, r.turn.Slot, r.proof
 	}
 	return checkpoints
 }

@@ -73,33 +73,45 @@ func (r *run) checkBeyond(ctx context.Context, producer Producer, proof checkpoi
 	return nil
 }
 
-// checkTails looks for each changelog's last committed record, if there has been an election since the last look.
-// A log that lost it may be long enough again, from aborted records and markers.
+// checkTails looks for each changelog's last committed record. A log that lost it may be long enough
+// again, from aborted records and markers, and Kafka may have aborted it while it committed the offsets.
 func (r *run) checkTails(ctx context.Context, proof checkpoint.Changelogs) error {
-	changelogs := r.stage.ChangelogsOf(r.id.Partition)
-	r.elections = 0
-	for _, changelog := range changelogs {
-		r.elections += int64(r.shared.Kafka.LeaderEpoch(changelog))
-	}
-	for i, changelog := range changelogs {
+	for i, changelog := range r.stage.ChangelogsOf(r.id.Partition) {
 		span, _ := proof.Of(r.stage.Stores[i].ID)
-		if span.End == 0 || r.elections == r.committed[0].Elections {
+		if span.End == 0 {
 			continue
 		}
-		last := span.End - 1
-		err := r.shared.Kafka.Read(ctx, r.turn.Topics[changelog.Topic], changelog.Index, last, span.End, 1, func(data *record.Reader) error {
-			var rec record.Record
-			found := data.Next(&rec) && rec.Offset == last
-			if found || data.SawGap() || data.Position() <= last || data.Err() != nil { // Compaction may have taken it.
-				return nil
-			}
-			return lostWrites(fmt.Sprintf("offset %d of changelog %v no longer holds the record that the task committed there", last, changelog), r.stage.Stores[i].Name)
-		})
-		if err != nil && !errors.Is(err, kafka.ErrOutOfRange) { // Hydration has judged a deleted head.
+		lost, err := tailIsLost(ctx, r.shared.Kafka, r.turn.Topics[changelog.Topic], changelog.Index, span.End, r.state.Stores[i].Offset())
+		switch {
+		case err != nil && !errors.Is(err, kafka.ErrOutOfRange): // Hydration has judged a deleted head.
 			return err
+		case lost:
+			return lostWrites(fmt.Sprintf("offset %d of changelog %v no longer holds the record that the task committed there", span.End-1, changelog), r.stage.Stores[i].Name)
 		}
 	}
 	return nil
+}
+
+// tailIsLost reports whether the offset before committed holds no committed record, for another reason than compaction.
+func tailIsLost(ctx context.Context, cluster Cluster, changelog kafka.Topic, partition int32, committed, end int64) (lost bool, err error) {
+	last, found := committed-1, false
+	err = cluster.Read(ctx, changelog, partition, last, committed, 1, func(data *record.Reader) error {
+		var rec record.Record
+		found = data.Next(&rec) && rec.Offset == last
+		lost = !found && !data.SawGap() && data.Position() > last && data.Err() == nil
+		return nil
+	})
+	if err != nil || found || lost {
+		return lost, err
+	}
+	// Compaction removes aborted records too, but keeps their marker for longer. As a changelog has one writer, that comes next.
+	err = cluster.Read(ctx, changelog, partition, committed, min(committed+1, end), 1, func(data *record.Reader) error {
+		lost = data.AbortsAt(committed)
+		for rec := new(record.Record); data.Next(rec); {
+		}
+		return nil
+	})
+	return lost, err
 }
 
 func lostWrites(how, store string) error {

@@ -35,8 +35,6 @@ type Task struct {
 	// proof is what it commits of its changelogs, and markers what it has seen of their markers.
 	proof   checkpoint.Changelogs
 	markers markers
-	// elections is the sum of their leader epochs when it opened.
-	elections int64
 	// fenced is the last producer, even if spent. It may be all that knows how the transaction before it ended.
 	fenced Producer
 	// slowCommits counts the commits that ran out of time. Each halves later batches.

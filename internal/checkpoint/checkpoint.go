@@ -38,8 +38,6 @@ type Checkpoint struct {
 	// Holds has, for each output, the earliest stamp of anything that is held back.
 	Holds      map[Tag]int64
 	Changelogs Changelogs
-	// Elections is the sum of the changelogs' leader epochs when their ends were last checked.
-	Elections int64
 	// Witness lets a fence see that the transaction that committed this has been decided. It is no part of the task's progress.
 	Witness kafka.Witness
 
@@ -72,7 +70,7 @@ func At(offset int64) Checkpoint {
 func (c Checkpoint) Equal(other Checkpoint) bool {
 	return c.Offset == other.Offset && c.LeaderEpoch == other.LeaderEpoch && c.Time == other.Time &&
 		c.Watermarks == other.Watermarks && c.Pace == other.Pace && c.Wake == other.Wake && c.Attempt == other.Attempt && c.Slot == other.Slot &&
-		c.SkipJob == other.SkipJob && c.Elections == other.Elections && maps.Equal(c.Clocks, other.Clocks) && maps.Equal(c.Holds, other.Holds) && maps.Equal(c.Changelogs, other.Changelogs)
+		c.SkipJob == other.SkipJob && maps.Equal(c.Clocks, other.Clocks) && maps.Equal(c.Holds, other.Holds) && maps.Equal(c.Changelogs, other.Changelogs)
 }
 
 // A Tag stands for something longer, as Kafka allows the metadata only 4 KB.

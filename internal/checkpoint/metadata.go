@@ -51,7 +51,7 @@ var sightingNames = func() (names [MaxSightings][3]string) {
 
 func (c *Checkpoint) fields() []field {
 	fields := []field{
-		{"wadi.slot", &c.Slot, 0}, {"wadi.epochs", &c.Elections, 0}, {"wadi.wall", &c.Wall, Unset}, {"wadi.asked", &c.Asked, Unset},
+		{"wadi.slot", &c.Slot, 0}, {"wadi.wall", &c.Wall, Unset}, {"wadi.asked", &c.Asked, Unset},
 		{"wadi.b-end", &c.Barrier.End, Unset}, {"wadi.b-time", &c.Barrier.Watermark, Unset}, {"wadi.b-wall", &c.Barrier.Wall, Unset},
 		{"wadi.d-wall", &c.Drain.Wall, Unset}, {"wadi.d-until", &c.Drain.Until, Unset},
 		{"wadi.watermark", &c.Watermark, Unset}, {"wadi.took", &c.TookAt, Unset}, {"wadi.followed", &c.Followed, Unset},

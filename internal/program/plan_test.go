@@ -13,7 +13,7 @@ func TestATasksOwnEntriesFitTheRoomThatIsKeptForThem(t *testing.T) {
 	unlinked.Wall, unlinked.Asked, unlinked.Barrier, unlinked.Drain = 0, 0, linked.Barrier, linked.Drain
 	linked.Paused, linked.Written = 1, 1
 	for room, c := range map[int]checkpoint.Checkpoint{ownMarkBytes: unlinked, ownMarkBytes + linkedMarkBytes: linked} {
-		c.Slot, c.Elections, c.Wake.At, c.Attempt.Times, c.SkipJob.Job, c.Witness = 1, 1, 1, 1, 1, 1
+		c.Slot, c.Wake.At, c.Attempt.Times, c.SkipJob.Job, c.Witness = 1, 1, 1, 1, 1
 		for store := range byte(storesInOwnMarks) {
 			c.Changelogs = c.Changelogs.With(kafka.TopicID{store}, kafka.Span{Start: 1, End: 2})
 		}

@@ -270,7 +270,6 @@ func (r *Reader) visible() bool {
 		r.pending = r.pending[1:]
 	}
 	if r.batch.Attributes&controlBit != 0 {
-		const abortMarker = "\x00\x00\x00\x00" // Version 0, type 0.
 		var marker Record
 		r.records = r.batch.Records
 		if r.decode(&marker) && string(marker.Key) == abortMarker {
