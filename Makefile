@@ -36,8 +36,8 @@ test-kafka: ## Run the end-to-end tests on real Apache Kafka (needs a JDK and Ma
 test-broker: ## Test the package that starts and disturbs real Kafka (needs a JDK and Maven)
 	WADI_TEST_JAVA=1 go test -count=1 ./tests/broker/...
 
-test-markers: ## Make real Apache Kafka lose transactions' markers, and see them made up for (needs a JDK and Maven)
-	WADI_TEST_JAVA=1 go test -count=1 -run LostMarkers ./tests/e2e
+test-markers: ## Make real Apache Kafka lose transactions' markers, or send half of them, and see that made up for (needs a JDK and Maven)
+	WADI_TEST_JAVA=1 go test -count=1 -run 'LostMarkers|HalfATransaction' ./tests/e2e
 
 test-takeover: ## Pass an app between Kafka Streams and Wadi on real Apache Kafka (needs a JDK and Maven)
 	WADI_TEST_JAVA=1 go test -count=1 ./tests/takeover

@@ -42,8 +42,8 @@ func TestALostMarkerIsSentAgainBeforeTheNextRecords(t *testing.T) {
 		want   []kmsg.Key
 	}{
 		"at once":                 {3, 0, []kmsg.Key{kmsg.Produce, kmsg.EndTxn, kmsg.Produce, kmsg.EndTxn}},
-		"after a while":           {3, time.Minute, []kmsg.Key{kmsg.Produce, kmsg.EndTxn, kmsg.EndTxn, kmsg.Produce, kmsg.EndTxn}},
-		"at once, on one replica": {1, 0, []kmsg.Key{kmsg.Produce, kmsg.EndTxn, kmsg.EndTxn, kmsg.Produce, kmsg.EndTxn}},
+		"after a while":           {3, time.Minute, []kmsg.Key{kmsg.Produce, kmsg.EndTxn, kmsg.EndTxn, kmsg.EndTxn, kmsg.Produce, kmsg.EndTxn}},
+		"at once, on one replica": {1, 0, []kmsg.Key{kmsg.Produce, kmsg.EndTxn, kmsg.EndTxn, kmsg.EndTxn, kmsg.Produce, kmsg.EndTxn}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, 3, 1)
