@@ -52,7 +52,7 @@ func (r *run) do(ctx context.Context) (err error) {
 	if r.logFile, err = os.CreateTemp("", fmt.Sprintf("wadi-chaos-%s-%d-*.log", r.app.Name, r.seed)); err != nil {
 		return err
 	}
-	r.log = slog.New(slog.NewJSONHandler(r.logFile, nil))
+	r.log = slog.New(slog.NewJSONHandler(countingLog{r.logFile, r.tally}, nil))
 	if err = r.open(ctx); err == nil {
 		if err = r.exercise(ctx); err != nil && ctx.Err() == nil {
 			err = r.explain(ctx, err)
