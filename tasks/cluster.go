@@ -31,7 +31,8 @@ type Cluster interface {
 	OpenInput(topic kafka.Topic, partition int32, from int64, epoch int32, limit int, changed func(kafka.Status)) Stream
 	Watch(topic kafka.Topic, partition int32, from int64, changed func(kafka.Status)) Stream
 	Pause()
-	Resume(ctx context.Context)
+	Poll(ctx context.Context)
+	Resume()
 }
 
 // A Producer is a [kafka.Producer].

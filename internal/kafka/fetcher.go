@@ -88,8 +88,8 @@ type brokerLoop struct {
 	cutPoll   context.CancelFunc
 	// awaited is the stream for whose sake the poll is long, if any. A cut would start its wait again.
 	awaited *Stream
-	// resumed, if set, makes the next poll return at once, and is raised when it has.
-	resumed async.Signal
+	// polled, if set, makes the next poll return at once, and is raised when it has.
+	polled async.Signal
 	// confirmed holds the topics that the broker has described with these ids. Only the loop uses it.
 	confirmed map[TopicID]bool
 }
@@ -138,7 +138,7 @@ func (f *Fetcher) poll(b *brokerLoop) (rest time.Duration, polled bool) {
 	ctx, cut := context.WithCancel(f.life)
 	defer cut()
 	p := f.plan(b, cut)
-	defer p.resumed.Raise()
+	defer p.polled.Raise()
 	if len(p.asked) == 0 {
 		return 0, false
 	}
@@ -181,7 +181,7 @@ type plannedFetch struct {
 	wait    time.Duration
 	asked   map[Partition]*Stream
 	first   *Stream
-	resumed async.Signal
+	polled  async.Signal
 }
 
 func (f *Fetcher) plan(b *brokerLoop, cut context.CancelFunc) plannedFetch {
@@ -193,8 +193,8 @@ func (f *Fetcher) plan(b *brokerLoop, cut context.CancelFunc) plannedFetch {
 	request := kmsg.NewPtrFetchRequest()
 	request.MinBytes, request.MaxBytes, request.IsolationLevel, request.SessionEpoch = 1, maxFetchBytes, readCommitted, -1
 	p := plannedFetch{request: request, wait: min(max(time.Since(b.changedAt), minPoll), f.maxPoll), asked: map[Partition]*Stream{}}
-	if b.resumed != nil {
-		p.wait, p.resumed, b.resumed = 0, b.resumed, nil
+	if b.polled != nil {
+		p.wait, p.polled, b.polled = 0, b.polled, nil
 	}
 	topicAt := map[TopicID]int{}
 	var longPoll time.Duration

@@ -19,15 +19,24 @@ func (f *Fetcher) Pause() {
 	f.paused = true
 }
 
-// Resume ends a pause. It returns when each broker that had stopped has answered again, or ctx ends.
-func (f *Fetcher) Resume(ctx context.Context) {
-	var answers []async.Signal
+// Resume ends a pause.
+func (f *Fetcher) Resume() {
 	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.paused = false
 	for _, b := range f.brokers {
+		b.wake.Raise()
+	}
+}
+
+// Poll fetches once from each broker that a pause has stopped. It returns when they have answered, or ctx ends.
+func (f *Fetcher) Poll(ctx context.Context) {
+	var answers []async.Signal
+	f.mu.Lock()
+	for _, b := range f.brokers {
 		if b.pollEnds.IsZero() && len(b.streams) > 0 {
-			b.resumed, b.changedAt = async.NewSignal(), time.Now()
-			answers = append(answers, b.resumed)
+			b.polled, b.changedAt = async.NewSignal(), time.Now()
+			answers = append(answers, b.polled)
 			b.wake.Raise()
 		}
 	}
@@ -42,7 +51,7 @@ func (f *Fetcher) Resume(ctx context.Context) {
 
 // stopped reports whether a pause applies to all of a broker's streams. The caller holds the mutex.
 func (f *Fetcher) stopped(b *brokerLoop) bool {
-	if !f.paused {
+	if !f.paused || b.polled != nil {
 		return false
 	}
 	for s := range b.streams {

@@ -1,0 +1,191 @@
+package machine
+
+import (
+	"errors"
+	"slices"
+	"time"
+)
+
+// A BlockOrder is the tasks of a lease that commit together.
+type BlockOrder struct {
+	// Tasks holds their places in the lease's.
+	Tasks []int
+	// Warm means that the block has kept its producer from an earlier lease.
+	Warm bool
+	// CommittedAt is when its last commit began.
+	CommittedAt time.Time
+}
+
+// errEnded is what a task was at if its lease ended before its block had read its place.
+var errEnded = errors.New("it had not yet fenced")
+
+// A block does one thing at a time, as its producer does.
+type block struct {
+	index int
+	tasks []*Task
+	order BlockOrder
+
+	// held means that it has a producer, and fenced that this lease has taken its id, which a lease does only once.
+	held, fenced bool
+	// fenceErr is why it has no producer although it has fenced.
+	fenceErr error
+	busy     bool
+	// in holds the tasks of the Read or Commit that is under way.
+	in []*Task
+
+	// waitsSince is when the first of its tasks' batches could have been committed.
+	waitsSince  time.Time
+	committedAt time.Time
+	// steady means that its last two commits followed each other closely.
+	steady bool
+	// commits counts this lease's, and unconfirmed means that the last one's markers have not been seen.
+	commits     int
+	unconfirmed bool
+}
+
+// next returns what the block should begin, if anything. Grace is how long a batch waits for other tasks' to join it.
+func (b *block) next(c *clock, interval, grace time.Duration, ending bool) Action {
+	if b.busy {
+		return nil
+	}
+	if b.commitDue(c, interval, grace) {
+		b.steady = c.now.Sub(b.committedAt) < 2*interval
+		b.committedAt, b.waitsSince = c.now, time.Time{}
+		action := Commit{b.index, b.begin(func(t *Task) bool { return t.batch == sealed })}
+		for _, t := range b.in {
+			t.batch, t.committedAt = committing, c.now
+		}
+		return action
+	}
+	waiting := func(t *Task) bool { return t.phase == hydrated && t.outcome.Err == nil }
+	switch {
+	case ending && b.unconfirmed && !slices.ContainsFunc(b.tasks, func(t *Task) bool { return t.phase != closed || t.batch == sealed }):
+		b.busy, b.unconfirmed = true, false
+		return Confirm{b.index}
+	case !slices.ContainsFunc(b.tasks, waiting):
+	case !b.held && b.fenced:
+		b.failWaiting(b.fenceErr)
+	case ending:
+		b.failWaiting(errEnded)
+	case !b.held:
+		b.busy, b.fenced = true, true
+		return Fence{b.index}
+	default:
+		return Read{b.index, b.begin(waiting)}
+	}
+	return nil
+}
+
+// begin starts something that concerns some of the block's tasks, and returns their places in the lease.
+func (b *block) begin(concerns func(*Task) bool) (places []int) {
+	b.busy, b.in = true, b.in[:0]
+	for i, t := range b.tasks {
+		if concerns(t) {
+			b.in, places = append(b.in, t), append(places, b.order.Tasks[i])
+		}
+	}
+	return places
+}
+
+// commitDue never waits for a task that has been inside its handlers for longer than the grace.
+func (b *block) commitDue(c *clock, interval, grace time.Duration) bool {
+	ready, urgent := false, false
+	for _, t := range b.tasks {
+		if t.batch == sealed {
+			ready, urgent = true, urgent || t.urgent || t.stopped
+		}
+	}
+	if !ready || (!urgent && !c.reached(b.committedAt.Add(interval))) {
+		return false
+	}
+	b.waitsSince = earliest(b.waitsSince, c.now)
+	joining := func(t *Task) bool { return t.joins(b.waitsSince.Add(-grace)) }
+	return !slices.ContainsFunc(b.tasks, joining) || c.reached(b.waitsSince.Add(grace))
+}
+
+// joins reports whether a task is about to seal a batch: it is doing so, or it found work after the given time.
+func (t *Task) joins(since time.Time) bool {
+	switch {
+	case t.phase < placed, t.phase == closed, t.batch == sealed:
+		return false
+	case t.phase == placed, t.doing == Seal, t.doing == Settle && t.run.Moved, t.yielding:
+		return true
+	}
+	return !t.resting() && t.busyAt.After(since)
+}
+
+// resting reports whether a task has taken all the input that it knows of.
+func (t *Task) resting() bool {
+	return t.phase == closed || (t.phase == running && t.run.Input == Dry && t.doing != Work && t.doing != Peek && t.doing != Compare)
+}
+
+func (b *block) failWaiting(err error) {
+	for _, t := range b.tasks {
+		if t.phase == hydrated {
+			t.fail(err)
+		}
+	}
+}
+
+func (t *Task) fail(err error) {
+	if t.outcome.Err == nil {
+		t.outcome = Outcome{Err: err, CutShort: t.stopped}
+	}
+}
+
+// Fenced tells how a Fence ended.
+func (l *Lease) Fenced(block int, err error) {
+	b := l.blocks[block]
+	b.busy, b.held, b.fenceErr = false, err == nil, err
+}
+
+// Placed tells how a Read ended, for each of its tasks.
+func (l *Lease) Placed(block int, errs []error) {
+	b := l.blocks[block]
+	b.busy = false
+	for i, t := range b.in {
+		if errs[i] == nil {
+			t.phase = placed
+		} else {
+			t.fail(errs[i])
+		}
+	}
+}
+
+// Committed tells how a Commit ended. Refused means that a broker turned down its content.
+//
+// After an error the block never carries on: all its tasks drop their batches and their places. If its producer came
+// from an earlier lease, and may have been fenced long since, they start over with the lease's one fence.
+func (l *Lease) Committed(block int, err error, refused bool) {
+	b := l.blocks[block]
+	b.busy, b.unconfirmed = false, err == nil
+	if err == nil {
+		b.commits++
+		for _, t := range b.in {
+			t.Committed()
+		}
+		return
+	}
+	again := !b.fenced && b.commits == 0 && !refused && l.ended == ""
+	b.held, b.fenced, b.fenceErr, b.waitsSince = false, !again, err, time.Time{}
+	if again {
+		b.committedAt = time.Time{}
+	}
+	for _, t := range b.tasks {
+		t.lose(err, again)
+		if t.phase == closed {
+			t.batch = noBatch
+		}
+	}
+}
+
+// Confirmed tells how a Confirm ended.
+func (l *Lease) Confirmed(block int, err error) {
+	b := l.blocks[block]
+	b.busy = false
+	for _, t := range b.tasks {
+		if err != nil && !t.committedAt.IsZero() && !t.outcome.Abandoned {
+			t.outcome = Outcome{Err: err}
+		}
+	}
+}
