@@ -79,7 +79,7 @@ func Drive(t testing.TB, app *wadi.App, options ...Option) *Driver {
 			t.Errorf("the app halted: %s", strings.Join(d.halts, "\n"))
 		}
 	})
-	d.Advance(0)
+	d.runAll()
 	return d
 }
 
@@ -139,7 +139,7 @@ func (d *Driver) build(o options) error {
 		first := len(d.tasks)
 		for partition := range stage.Partitions {
 			id := topology.TaskID{Stage: stage.Name, Partition: partition}
-			task := &drivenTask{Driver: d, id: id, stage: stage, number: int64(len(d.tasks) + 1), log: o.log.With("task", id.String())}
+			task := &drivenTask{Driver: d, id: id, stage: stage, number: int64(len(d.tasks) + 1), log: o.log}
 			task.described, _ = d.program.Topology.Stage(stage.Name)
 			for range stage.Inputs {
 				task.feeds = append(task.feeds, &drivenFeed{})
@@ -148,9 +148,7 @@ func (d *Driver) build(o options) error {
 			for _, p := range append(stage.ChangelogsOf(partition), stage.GlobalPartitions()...) {
 				d.topics[p.Topic].partitions[p.Index].kept = true
 			}
-			if err := task.open(); err != nil {
-				return err
-			}
+			task.restart()
 			d.tasks = append(d.tasks, task)
 		}
 		for i, input := range stage.Inputs {
@@ -170,7 +168,7 @@ func (d *Driver) Advance(by time.Duration) {
 		again = false
 		for _, task := range d.tasks {
 			if !task.halted {
-				news, err := task.look(d.survey)
+				news, err := task.look()
 				d.check(task, err)
 				d.deliver()
 				again = again || news
@@ -194,7 +192,18 @@ func (d *Driver) survey() *frontier.Survey {
 // and rebuilds it from the changelogs and offsets. No result should change.
 func (d *Driver) Restart() {
 	for _, task := range d.tasks {
-		d.check(task, task.open())
+		task.restart()
+	}
+	d.runAll()
+}
+
+// runAll lets every task do what it can.
+func (d *Driver) runAll() {
+	for _, task := range d.tasks {
+		if !task.halted {
+			d.check(task, task.run())
+			d.deliver()
+		}
 	}
 	d.Advance(0)
 }
@@ -215,14 +224,6 @@ func (d *Driver) Deploy(app *wadi.App) {
 		task.halted = false
 	}
 	d.Restart()
-	for _, task := range d.tasks {
-		if !task.halted {
-			_, err := task.work()
-			d.check(task, err)
-			d.deliver()
-		}
-	}
-	d.Advance(0)
 }
 
 // Late returns how many records have come too late for a window, join or store.
@@ -290,8 +291,7 @@ func (d *Driver) deliver() {
 			d.check(task, fmt.Errorf("a record has come through %d topics: the stages send to each other in a loop that does not end", maxHops))
 		default:
 			task.hops = next.hops
-			_, err := task.work()
-			d.check(task, err)
+			d.check(task, task.run())
 		}
 	}
 }

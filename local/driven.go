@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/checkpoint"
-	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
@@ -21,6 +20,7 @@ import (
 	"github.com/wadi-streams/wadi/internal/topology"
 	"github.com/wadi-streams/wadi/state"
 	"github.com/wadi-streams/wadi/tasks"
+	"github.com/wadi-streams/wadi/tasks/machine"
 )
 
 // driveRetries is how often a Driver tries a record again after wadi.Retry, before it takes that for a halt.
@@ -43,82 +43,98 @@ type drivenTask struct {
 	// hops is that of the last record that it was given.
 	hops   int
 	halted bool
-	// unreviewed means that it has worked since it last looked at the other tasks.
-	unreviewed bool
+	// wantsSurvey means that its last run asked for one, and worked that it has committed work since that was last cleared.
+	wantsSurvey, worked bool
 
-	processor *tasks.Processor
-	state     *state.State
+	task    *tasks.Task
+	machine *machine.Task
 }
 
-// open starts the task cold, from its changelogs and its offsets' metadata.
-func (t *drivenTask) open() error {
-	if t.state != nil {
-		for i, at := range t.processor.Checkpoints() {
-			t.checkpoints[i] = checkpoint.Decode(at.Encode())
-		}
-		t.state.Close()
+// restart makes the task cold. Its next run starts from its changelogs and its offsets' metadata.
+func (t *drivenTask) restart() {
+	if t.task != nil {
+		t.task.State.Close()
 	}
-	t.state = tasks.OpenState(t.host, t.program, t.stage, t.id.Partition, t.log)
-	t.processor = tasks.NewProcessor(t.program, t.stage, t.id.Partition, t.state, t.now, t.log)
-	t.processor.Configure(t.cluster.Topics, t.cluster.Configs, driveMemory)
+	for i, at := range t.checkpoints {
+		t.checkpoints[i] = checkpoint.Decode(at.Encode())
+	}
+	t.progress = frontier.ProgressOf(t.described, t.checkpoints)
+	t.task = tasks.NewTask(t.host, t.program, t.stage, t.id.Partition, t.now, t.log)
+	t.task.Retries = driveRetries
+	t.machine = machine.NewTask(machine.TaskOrder{Warm: true, Globals: len(t.stage.Globals) > 0})
+}
+
+// run performs the machine's steps until it has none.
+func (t *drivenTask) run() error {
+	t.machine.Wake()
+	for step := t.machine.Next(t.clock); step.Kind != machine.None; step = t.machine.Next(t.clock) {
+		result := t.perform(step)
+		t.machine.Did(t.clock, result)
+		if result.Sealed {
+			t.commit()
+			t.machine.Committed()
+		}
+	}
+	outcome, _ := t.machine.Outcome()
+	return outcome.Err
+}
+
+func (t *drivenTask) perform(step machine.Step) (r machine.Result) {
+	switch step.Kind {
+	case machine.Open:
+		r.Err = t.open()
+	case machine.Survey:
+		t.task.Processor.Apply(t.survey())
+	case machine.Compare:
+		_, target := t.logs()
+		r.Behind = !slices.EqualFunc(t.task.State.Stores, target.Ends, func(s *state.Store, end int64) bool { return !s.Global || s.Offset() == end })
+	case machine.Follow:
+		r.Err = t.hydrate()
+	default:
+		r = t.task.Perform(t.ctx, step)
+	}
+	if step.Kind == machine.Work { // The clock stands still, so the driver says when to survey.
+		t.wantsSurvey, r.SurveyAt = !r.SurveyAt.IsZero(), time.Time{}
+	}
+	if step.Kind == machine.Settle {
+		t.settle()
+	}
+	return r
+}
+
+var driveMemory = settings.Defaults[settings.Function]().MemoryMB << 20
+
+func (t *drivenTask) open() error {
 	var feeds []tasks.Feed
 	for i, feed := range t.feeds {
 		feed.rewind(t.checkpoints[i].Offset)
 		feeds = append(feeds, feed)
 	}
-	err := errors.Join(t.hydrate(), t.processor.Resume(t.ctx, t.checkpoints, feeds))
-	t.processor.Eager()
-	t.progress = t.processor.Progress()
-	return err
+	t.task.Processor.Configure(t.cluster.Topics, t.cluster.Configs, driveMemory)
+	if err := errors.Join(t.hydrate(), t.task.Resume(t.ctx, t.checkpoints, feeds, math.MaxInt)); err != nil {
+		return err
+	}
+	t.task.Processor.Eager()
+	return nil
 }
 
-var driveMemory = settings.Defaults[settings.Function]().MemoryMB << 20
-
-func (t *drivenTask) hydrate() error {
-	var logs drivenLogs
-	target := state.Target{AsOf: time.Now()}
+func (t *drivenTask) logs() (logs drivenLogs, target state.Target) {
+	target.AsOf = time.Now()
 	for _, p := range append(t.stage.ChangelogsOf(t.id.Partition), t.stage.GlobalPartitions()...) {
 		log := &t.topics[p.Topic].partitions[p.Index]
 		logs, target.Ends = append(logs, log), append(target.Ends, log.end)
 	}
-	return t.state.Hydrate(t.ctx, logs, target, &state.Hydration{})
+	return logs, target
 }
 
-func (t *drivenTask) followGlobals() error {
-	if len(t.stage.Globals) == 0 {
-		return nil
-	}
-	return t.hydrate()
+func (t *drivenTask) hydrate() error {
+	logs, target := t.logs()
+	return t.task.State.Hydrate(t.ctx, logs, target, &state.Hydration{})
 }
 
-// work does all that the task can, as one batch, and reports whether that was anything.
-func (t *drivenTask) work() (worked bool, err error) {
-	err = t.followGlobals()
-	for err == nil {
-		var next tasks.Work
-		if next, _, err = t.processor.Next(t.ctx); err == nil && !next.Any() {
-			next, err = t.processor.CommitJob()
-		}
-		if err != nil || !next.Any() {
-			break
-		}
-		worked, err = true, t.processor.Do(t.ctx, next)
-		for try := 0; try < driveRetries && fault.Of(err) == fault.Outage; try++ {
-			err = t.processor.Do(t.ctx, next)
-		}
-	}
-	t.commit()
-	t.unreviewed = t.unreviewed || (worked && t.described.Linked())
-	return worked, err
-}
-
+// commit appends the sealed batch's records to the driver's topics.
 func (t *drivenTask) commit() {
-	t.progress = t.processor.Progress()
-	for i, feed := range t.feeds {
-		feed.trim(t.progress[i].Offset)
-	}
-	t.late += t.processor.TakeTally().Late
-	for _, write := range t.processor.Seal() {
+	for _, write := range t.task.Writes() {
 		topic := t.topics[write.Topic]
 		for _, batch := range write.Batches {
 			data := record.NewReader(bytes.Clone(batch.Seal(record.Producer{}, nil)), nil, 0)
@@ -127,28 +143,34 @@ func (t *drivenTask) commit() {
 			}
 		}
 	}
-	t.state.Committed(time.Now())
 }
 
-// look gives the task a survey, if it has a use for one, and lets it work. It reports whether other tasks may have news.
-func (t *drivenTask) look(survey func() *frontier.Survey) (news bool, err error) {
+func (t *drivenTask) settle() {
+	done := t.task.TakeDone()
+	t.late, t.worked = t.late+done.Late, t.worked || done.Records+done.Jobs > 0
+	t.checkpoints = t.task.Committed()
+	t.progress = frontier.ProgressOf(t.described, t.checkpoints)
+	for i, feed := range t.feeds {
+		feed.trim(t.checkpoints[i].Offset)
+	}
+}
+
+// look lets the task see the clock and, if it has a use for one, a survey. It reports whether other tasks may have news.
+func (t *drivenTask) look() (news bool, err error) {
 	before := t.progress
+	t.worked = false
 	if before[0].Wake <= t.now() {
 		t.hops = 0
-		if news, err = t.work(); news || err != nil {
-			return news, err
+		err = t.run()
+		if t.worked || err != nil {
+			return t.worked, err
 		}
-	} else if !t.unreviewed && !slices.ContainsFunc(before, frontier.Progress.Waits) {
-		return false, nil
 	}
-	t.unreviewed = false
-	at, _, err := t.processor.Review(false)
-	if at == frontier.Never || err != nil {
-		return false, err
+	if t.wantsSurvey {
+		t.machine.Look(t.clock)
+		err = t.run()
 	}
-	t.processor.Apply(survey())
-	news, err = t.work()
-	return news || !reflect.DeepEqual(before, t.progress), err
+	return t.worked || !reflect.DeepEqual(before, t.progress), err
 }
 
 // A drivenFeed is the records that a task has been given on one input, until it has committed past them.

@@ -63,20 +63,26 @@ type destination struct {
 	topic  string
 	config kafka.Config
 	// own means that the topic is Wadi's.
-	own bool
-	// splitAt is the size at which a new Kafka batch begins.
+	own     bool
 	splitAt int
 	writers [2][]record.Writer
 }
 
 func (d *destination) configure(configs map[string]kafka.Config, partitions int) {
-	config, known := configs[d.topic]
-	if !known {
-		config = kafka.DefaultConfig()
-	}
-	d.config, d.splitAt = config, min(config.MaxBatchBytes, 1<<20)
+	config := configOf(configs, d.topic)
+	d.config, d.splitAt = config, splitAt(config)
 	d.writers = [2][]record.Writer{make([]record.Writer, partitions), make([]record.Writer, partitions)}
 }
+
+func configOf(configs map[string]kafka.Config, topic string) kafka.Config {
+	if config, known := configs[topic]; known {
+		return config
+	}
+	return kafka.DefaultConfig()
+}
+
+// splitAt returns the size at which a new Kafka batch begins.
+func splitAt(config kafka.Config) int { return min(config.MaxBatchBytes, 1<<20) }
 
 // recycle empties a set of writers, keeping the buffers that were well used.
 func (d *destination) recycle(side int) {
@@ -123,6 +129,9 @@ type output struct {
 	// While the spelling of its keys is unchecked, it keeps the first.
 	unchecked bool
 	firstKey  []byte
+	// writer, if set, is the value of each record's [record.WriterHeader], and headers is room to add it.
+	writer  []byte
+	headers []record.Header
 }
 
 // admit reports whether the broker would take a record.
@@ -152,6 +161,11 @@ func (o *output) Send(rec *record.Record) error {
 	writers := o.writers[b.side]
 	writer := &writers[o.place(rec, len(writers))]
 	b.sent = append(b.sent, sent{writer, writer.Mark()})
+	if o.writer != nil {
+		named := *rec
+		o.headers = append(append(o.headers[:0], rec.Headers...), record.Header{Key: record.WriterHeader, Value: o.writer})
+		named.Headers, rec = o.headers, &named
+	}
 	b.size += writer.Append(rec, o.splitAt)
 	return nil
 }

@@ -14,12 +14,21 @@ import (
 	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
-	"github.com/wadi-streams/wadi/internal/lease"
+	"github.com/wadi-streams/wadi/tasks/machine"
 )
 
-// fatalAttempts is how many leases in a row must enter a record and never leave
-// it for the record to be bad. One or two can be chance: sandboxes are killed for other reasons too.
-const fatalAttempts = 3
+// A search is what a task keeps while it looks for a record or job that kills its process.
+type search struct {
+	// died says how its previous lease ended, if it ended as such a record would end it.
+	died        string
+	memoryBytes int64
+	// entered is the work that the next commit says it has entered, and next that work.
+	entered checkpoint.Attempt
+	next    Work
+	// what names the work, and skip is the command that passes over it. attempted means that the open or sealed batch is that work's.
+	what, skip string
+	attempted  bool
+}
 
 func tagOf(next Work) checkpoint.Tag {
 	if job := next.due.Job; job != nil {
@@ -28,77 +37,48 @@ func tagOf(next Work) checkpoint.Tag {
 	return checkpoint.TagOf(fmt.Sprint(next.in.Topic, "/", next.rec.Offset))
 }
 
-// lastEntered returns what the lease before was in when it died. Any other ending breaks the run of deaths.
-func (r *run) lastEntered() checkpoint.Attempt {
-	if r.turn.Died != "" && r.turn.Step == 1 {
-		return r.committed[0].Attempt
+// peek notes the work that the task is about to enter.
+func (t *Task) peek(ctx context.Context, next Work) (run machine.Run, err error) {
+	if work := tagOf(next); t.entered.Work != work {
+		t.entered = checkpoint.Attempt{Work: work}
 	}
-	return checkpoint.Attempt{}
-}
-
-// step does one piece of work of a task that keeps dying, and commits every few.
-func (r *run) step(ctx context.Context, next Work) (err error) {
-	if r.turn.Step == 1 && (next.due.Job != nil || next.rec != nil) {
-		err = r.attemptWork(ctx, next)
-	} else {
-		err = r.processor.Do(r.turn.Interrupt, next)
-	}
-	if err == nil && r.processor.tally.Records+r.processor.tally.Jobs >= int64(r.turn.Step) {
-		err = r.flush(ctx)
-	}
-	if err == nil && r.report.Records+r.report.Jobs >= int64(r.turn.Step*lease.MaxSteps) {
-		return errStopped
-	}
-	return err
-}
-
-// attemptWork commits the fact that it is about to run a record or job, runs it, commits that it has left
-// it, and only then commits what it did. So one is blamed only if Kafka says that its handler was
-// entered and never left, and the coordinator says that the lease then died.
-func (r *run) attemptWork(ctx context.Context, next Work) error {
-	p := r.processor
-	if work := tagOf(next); r.entered.Work != work {
-		r.entered = checkpoint.Attempt{Work: work}
-	}
-	if r.entered.Times >= fatalAttempts {
-		return r.blame(next)
-	}
-	skip, err := p.skipCommand(r.turn.Interrupt, next)
+	run.Peeked, run.Deaths = true, t.entered.Times
+	t.next, t.what, t.attempted = next, t.Processor.describe(next), false
+	t.skip, err = t.Processor.skipCommand(ctx, next)
 	if err != nil {
-		return err
+		return run, err
 	}
-	what := p.describe(next)
 	if next.due.Job == nil && next.in.buffer != nil {
 		next.in.Stuck = next.rec.Offset // A refused commit could not say so afterwards.
 	}
-	p.suspect = r.entered.Times > 0
-	defer func() { p.suspect = false }()
-	r.entered.Times++
-	err, r.entered = r.flush(ctx), checkpoint.Attempt{}
-	if err != nil {
-		return err
-	}
-	if r.ranOutOfMemory() {
-		debug.FreeOSMemory() // What opening the task left behind must not count against the handler.
-	}
-	err = p.Do(r.turn.Interrupt, next)
-	if !strings.HasPrefix(r.turn.Died, ErrInvalidOutput.Error()) {
-		r.leave(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	return r.explainRefusal(r.flush(ctx), what, skip)
+	t.entered.Times++
+	return run, nil
 }
 
-// leave commits the last checkpoints again, without their attempt.
-func (r *run) leave(ctx context.Context) {
-	left := slices.Clone(r.committed)
+// attempt runs the work that a commit has said it entered.
+func (t *Task) attempt(ctx context.Context) error {
+	p := t.Processor
+	p.suspect, t.entered = t.entered.Times > 1, checkpoint.Attempt{}
+	defer func() { p.suspect = false }()
+	if t.ranOutOfMemory() {
+		debug.FreeOSMemory() // What opening the task left behind must not count against the handler.
+	}
+	err := p.Do(ctx, t.next)
+	t.attempted = err == nil
+	return err
+}
+
+// leave seals the last checkpoints again without their attempt, unless a refused output is what counts as the death.
+func (t *Task) leave() bool {
+	if strings.HasPrefix(t.died, ErrInvalidOutput.Error()) {
+		return false
+	}
+	left := slices.Clone(t.committed)
 	for i := range left {
 		left[i].Attempt = checkpoint.Attempt{}
 	}
-	// An error spends the producer, so the next commit meets it too.
-	_ = r.producer.Commit(ctx, kafka.Transaction{Group: r.shared.Program.Topology.App, Offsets: r.offsetsOf(left)})
+	t.sealed = &sealedBatch{checkpoints: left, repeat: true}
+	return true
 }
 
 // ErrInvalidOutput starts the cause of the one refusal that counts as a death in the handler.
@@ -106,38 +86,36 @@ var ErrInvalidOutput = errors.New("the broker finds its output invalid")
 
 // explainRefusal judges a failed commit of one piece of work. Send and Put have held that to the topics' limits,
 // so a refusal for size or time comes of the clock, of a limit that Wadi cannot read, or of bytes that Wadi added.
-func (r *run) explainRefusal(err error, what, skip string) error {
+func (s search) explainRefusal(err error, outputs []*output) error {
+	what, skip := s.what, s.skip
 	switch {
-	case !kafka.Refused(err):
+	case !s.attempted:
 		return err
 	case errors.Is(err, kerr.InvalidTimestamp):
 		return fault.Haltf("the broker refuses a timestamp of what %s writes (%w): check its clock, %s, or give it up with `%s`", what, err, liftTimeLimit("TOPIC", "message.timestamp.before.max.ms"), skip)
 	case !errors.Is(err, kerr.InvalidRecord):
 		return fault.Haltf("the broker refuses the size of what %s writes (%w): raise that topic's max.message.bytes, or give it up with `%s`", what, err, skip)
-	case slices.ContainsFunc(r.processor.outputs, func(out *output) bool { return !out.own && strings.Contains(err.Error(), " "+out.topic+"/") }):
+	case slices.ContainsFunc(outputs, func(out *output) bool { return !out.own && out.topic == kafka.Unwritten(err).Topic }):
 		return fmt.Errorf("%w: %w", ErrInvalidOutput, err)
 	}
 	return fault.Haltf("the broker finds what Wadi writes for %s invalid (%w): turn off the broker's checks of schemas on that topic, or give it up with `%s`", what, err, skip)
 }
 
-// blame deals with work that has been fatal too often.
-func (r *run) blame(next Work) error {
-	p, cause := r.processor, fmt.Errorf("it ended %d leases in a row (%s)", r.entered.Times, r.turn.Died)
-	r.entered = checkpoint.Attempt{}
-	if r.ranOutOfMemory() {
-		if held := heldBytes(); held > r.shared.MemoryBytes/2 {
-			return p.conclude(next, false, p.haltAt(r.turn.Interrupt, next,
-				"runs the function out of memory, but %d MB of its %d MB are taken before the handler starts: raise the function's memory, or give it up with", held>>20, r.shared.MemoryBytes>>20))
+// blame deals with work that has been fatal too often, and reports whether that was a job's.
+func (t *Task) blame(ctx context.Context) (job bool, err error) {
+	p, next := t.Processor, t.next
+	cause := fmt.Errorf("it ended %d leases in a row (%s)", t.entered.Times-1, t.died)
+	t.entered = checkpoint.Attempt{}
+	if t.ranOutOfMemory() {
+		if held := heldBytes(); held > t.memoryBytes/2 {
+			return false, p.conclude(next, false, p.haltAt(ctx, next,
+				"runs the function out of memory, but %d MB of its %d MB are taken before the handler starts: raise the function's memory, or give it up with", held>>20, t.memoryBytes>>20))
 		}
 	}
-	if err := p.conclude(next, true, p.reject(r.turn.Interrupt, next, cause)); err != nil || next.due.Job == nil {
-		return err
-	}
-	// A job moves no offset, so only a report can tell the coordinator that the deaths are explained.
-	return errStopped
+	return next.due.Job != nil, p.conclude(next, true, p.reject(ctx, next, cause))
 }
 
-func (r *run) ranOutOfMemory() bool { return strings.Contains(r.turn.Died, "Runtime.OutOfMemory") }
+func (t *Task) ranOutOfMemory() bool { return strings.Contains(t.died, "Runtime.OutOfMemory") }
 
 // heldBytes returns the memory that the process cannot give back.
 func heldBytes() int64 {

@@ -5,122 +5,94 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
-	"github.com/wadi-streams/wadi/internal/checkpoint"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/wadi-streams/wadi/internal/kafka"
+	"github.com/wadi-streams/wadi/internal/record"
 )
 
-// errLost marks a failed commit. Whether it took effect is unknown.
-var errLost = errors.New("the commit failed")
-
-// A sealedBatch is being committed while the next one fills. There is at most one.
-type sealedBatch struct {
-	checkpoints []checkpoint.Checkpoint
-	// landed says where its records are. It may be read once there is a result.
-	landed map[kafka.Partition]kafka.Span
-	Tally
-	began  time.Time
-	result chan error
-	over   atomic.Bool
-}
-
-// checkpoints returns what to commit in each input, but for where the open batch will land.
-func (r *run) checkpoints() []checkpoint.Checkpoint {
-	checkpoints := r.processor.Checkpoints()
-	for i := range checkpoints {
-		c := &checkpoints[i]
-		c.Attempt, c.Slot, c.Changelogs, c.Elections = r.entered, r.turn.Slot, r.proof, r.elections
+// Commit writes some tasks' sealed batches as one transaction: outputs and changelog records, and then offsets.
+// After an error the outcome is unknown, and the block has no hold. The tasks may be filling their next batches meanwhile.
+func (b *Block) Commit(tasks []*Leased) error {
+	ctx := b.turn.Commit
+	b.CommittedAt = time.Now()
+	var writes []kafka.Write
+	var fetchedAt time.Time
+	for _, t := range tasks {
+		writes = append(writes, t.sealed.writes...)
+		if t.sealed.fetchedAt.After(fetchedAt) {
+			fetchedAt = t.sealed.fetchedAt
+		}
 	}
-	return checkpoints
+	// The check runs beside the writes. Without offsets they are never committed.
+	var check errgroup.Group
+	check.Go(func() error { return b.shared.checkPartitions(ctx, b.turn.Manifest, b.stage, fetchedAt) })
+	err := b.hold.own.Commit(ctx, kafka.Transaction{
+		Writes: mergeWrites(writes, b.turn.configs), Group: b.app(),
+		Landed: func(ctx context.Context, landed map[kafka.Partition]kafka.Span) (kafka.Offsets, error) {
+			if err := check.Wait(); err != nil {
+				return nil, err
+			}
+			return offsetsAfter(ctx, tasks, landed)
+		},
+	})
+	_ = check.Wait() // If the commit failed first, that is the news.
+	if err == nil {
+		return nil
+	}
+	b.hold = nil
+	for _, t := range tasks {
+		t.sealed.refused = slices.ContainsFunc(t.sealed.writes, func(w kafka.Write) bool { return w.Partition == kafka.Unwritten(err) })
+		if errors.Is(err, context.DeadlineExceeded) {
+			t.slowCommits++ // A quota may be holding the writes back.
+		}
+	}
+	return fmt.Errorf("the commit failed: %w", err)
 }
 
-// offsetsOf returns checkpoints as Kafka stores them.
-func (r *run) offsetsOf(checkpoints []checkpoint.Checkpoint) kafka.Offsets {
+// offsetsAfter returns what tasks commit once their records have landed.
+func offsetsAfter(ctx context.Context, tasks []*Leased, landed map[kafka.Partition]kafka.Span) (kafka.Offsets, error) {
 	offsets := kafka.Offsets{}
-	for i, input := range r.stage.InputsOf(r.id.Partition) {
-		offsets[input] = checkpoints[i].Encode()
-	}
-	return offsets
-}
-
-// moved reports whether there is anything to commit that is not sealed.
-func (r *run) moved() bool {
-	last := r.committed
-	if r.sealed != nil {
-		last = r.sealed.checkpoints
-	}
-	return r.processor.tally != Tally{} || r.processor.Size() > 0 || !slices.EqualFunc(r.checkpoints(), last, checkpoint.Checkpoint.Equal)
-}
-
-// seal waits for the batch before, and then starts to commit the open one:
-// outputs, changelog records and offsets in one transaction. The transaction
-// holds only finished bytes, so it never waits for a handler.
-func (r *run) seal(ctx context.Context) error {
-	if err := r.settle(); err != nil {
-		return err
-	}
-	r.beforeCommit()
-	if !r.moved() {
-		return nil
-	}
-	r.processor.merge.Wrote(r.processor.Size())
-	batch := &sealedBatch{checkpoints: r.checkpoints(), Tally: r.processor.TakeTally(), began: time.Now(), result: make(chan error, 1)}
-	writes := r.processor.Seal()
-	transaction := kafka.Transaction{Writes: writes, Group: r.shared.Program.Topology.App}
-	transaction.Landed = func(ctx context.Context, landed map[kafka.Partition]kafka.Span) (kafka.Offsets, error) {
-		batch.landed = landed
-		return r.offsetsOf(r.proven(batch)), r.checkGaps(ctx, writes, landed)
-	}
-	r.sealed, r.sealedAt = batch, batch.began
-	producer, fetchedAt := r.producer, r.fetchedAt
-	go func() {
-		err := r.checkPartitions(ctx, fetchedAt)
-		if err == nil {
-			err = producer.Commit(ctx, transaction)
+	var checks errgroup.Group
+	for _, t := range tasks {
+		t.sealed.landed = landed
+		for i, c := range t.proven(t.sealed) {
+			offsets[kafka.Partition{Topic: t.stage.Inputs[i].Topic, Index: t.id.Partition}] = c.Encode()
 		}
-		batch.result <- err
-		batch.over.Store(true)
-		r.attend()
-	}()
-	return nil
-}
-
-// settle waits for the sealed batch. If it failed, the producer is spent, and
-// with it go the open batch and the task's place; only Kafka knows them now.
-func (r *run) settle() error {
-	batch := r.sealed
-	if batch == nil {
-		return nil
-	}
-	r.sealed = nil
-	if err := <-batch.result; err != nil {
-		if r.producer, r.committed = nil, nil; errors.Is(err, context.DeadlineExceeded) {
-			r.slowCommits++ // A quota may be holding the writes back.
-		}
-		return fmt.Errorf("%w: %w", errLost, err)
-	}
-	r.state.Committed(batch.began)
-	r.committed = r.proven(batch)
-	r.proof = r.committed[0].Changelogs
-	for i, changelog := range r.stage.ChangelogsOf(r.id.Partition) {
-		if span, written := batch.landed[changelog]; written {
-			r.state.Stores[i].Landed(span.End)
+		for _, gap := range t.markers.unexpected(t.sealed.writes, landed) {
+			checks.Go(func() error { return t.checkGap(ctx, gap) })
 		}
 	}
-	r.commits++
-	r.report.Records += batch.Records
-	r.report.Bad += batch.Bad
-	r.report.Jobs += batch.Jobs
-	r.report.Late += batch.Late
-	return nil
+	return offsets, checks.Wait()
 }
 
-// flush commits everything.
-func (r *run) flush(ctx context.Context) error {
-	if err := r.seal(ctx); err != nil {
-		return err
+// mergeWrites makes one write of all those for a partition. A request holds one batch a partition, so small batches are joined.
+func mergeWrites(writes []kafka.Write, configs map[string]kafka.Config) (merged []kafka.Write) {
+	at := make(map[kafka.Partition]int, len(writes))
+	shared := map[int]bool{}
+	for _, write := range writes {
+		if i, seen := at[write.Partition]; seen {
+			if !shared[i] {
+				merged[i].Batches, shared[i] = slices.Clip(merged[i].Batches), true
+			}
+			merged[i].Batches = append(merged[i].Batches, write.Batches...)
+		} else {
+			at[write.Partition], merged = len(merged), append(merged, write)
+		}
 	}
-	return r.settle()
+	for i := range shared {
+		merged[i].Batches = record.Join(merged[i].Batches, splitAt(configOf(configs, merged[i].Topic)))
+	}
+	return merged
+}
+
+// Confirm returns once the block's last commit has its markers.
+func (b *Block) Confirm() error {
+	err := b.hold.own.Confirm(b.turn.Commit)
+	if err != nil {
+		b.hold = nil
+	}
+	return err
 }

@@ -1,7 +1,6 @@
 package tasks
 
 import (
-	"context"
 	"errors"
 	"time"
 
@@ -11,10 +10,9 @@ import (
 	"github.com/wadi-streams/wadi/internal/record"
 )
 
-// A feed is one input of a run, fetched from Kafka.
+// A feed is one input of a leased task, fetched from Kafka.
 type feed struct {
-	*run
-	ctx       context.Context
+	*Leased
 	index     int
 	partition kafka.Partition
 	stream    Stream
@@ -25,26 +23,26 @@ func (f feed) Take() (data record.Reader, ok bool, status kafka.Status) {
 	if ok {
 		f.fetchedAt = time.Now()
 	}
-	if ok && f.state.Lazy() {
-		f.state.Prefetch(data.Keys())
+	if ok && f.State.Lazy() {
+		f.State.Prefetch(data.Keys())
 	}
 	if errors.Is(status.Err, kafka.ErrOutOfRange) {
 		status.Err = f.explain(status.Err)
 	}
 	if truncated, found := errors.AsType[*kafka.Truncated](status.Err); found {
 		status.Err = fault.Haltf("the log of %v was truncated to offset %d, as by an unclean leader election, after the task had read up to %d: run `wadi accept-loss --topic %s` to keep the state and read what has been written since",
-			f.partition, truncated.At, f.processor.inputs[f.index].Offset, f.partition.Topic)
+			f.partition, truncated.At, f.Processor.inputs[f.index].Offset, f.partition.Topic)
 	}
 	return data, ok, status
 }
 
 // explain turns a position outside the log into a halt: it is never moved by guess.
 func (f feed) explain(err error) error {
-	starts, startErr := f.shared.Kafka.Starts(f.ctx, f.partition)
+	starts, startErr := f.shared.Kafka.Starts(f.turn.Commit, f.partition)
 	if startErr != nil {
 		return errors.Join(err, startErr)
 	}
-	at, start := f.processor.inputs[f.index].Offset, starts[f.partition]
+	at, start := f.Processor.inputs[f.index].Offset, starts[f.partition]
 	if at < start {
 		return manifest.Deleted(f.partition, at, start)
 	}

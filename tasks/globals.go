@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/manifest"
@@ -16,8 +15,11 @@ import (
 	"github.com/wadi-streams/wadi/state"
 )
 
-// globalsEvery is how far a running task lets its global tables fall behind.
-const globalsEvery = 250 * time.Millisecond
+// A running task compares its global tables with ends that may be endsLife old, so that tasks share them. It thus falls behind by 250 ms at most.
+const (
+	compareEvery = 200 * time.Millisecond
+	endsLife     = 50 * time.Millisecond
+)
 
 // globalSpecs makes each partition of a global table a store, with that partition for its changelog. The first holds all the rows.
 func globalSpecs(stage manifest.Stage, code *program.Stage) (specs []state.Spec) {
@@ -51,59 +53,48 @@ func (p *Processor) bindGlobal(declared *program.Topic, topic string, partitions
 	p.scope.Globals = append(p.scope.Globals, program.BoundGlobal{Declared: declared.Name, Topic: topic, Get: table.lookup})
 }
 
-// refreshGlobals catches up with the global tables, if their ends have moved.
-func (r *run) refreshGlobals(ctx context.Context) error {
-	if len(r.stage.Globals) == 0 || time.Since(r.globalsAt) < globalsEvery {
-		return nil
+// compare reports whether the global tables' ends have moved.
+func (l *Leased) compare(ctx context.Context) (behind bool, err error) {
+	since := time.Now().Add(-endsLife)
+	if since.Before(l.turn.began) {
+		since = l.turn.began
 	}
-	r.globalsAt = time.Now()
-	partitions := r.stage.GlobalPartitions()
-	ends, err := r.shared.Kafka.StableEnds(ctx, partitions...)
+	partitions := l.stage.GlobalPartitions()
+	ends, _, err := l.block.globalEnds.since(ctx, since, func() (map[kafka.Partition]int64, error) { return l.shared.Kafka.StableEnds(ctx, partitions...) })
 	if err != nil {
-		return err
+		return false, err
 	}
-	for i, store := range r.state.Stores[len(r.stage.Stores):] {
-		if store.Offset() == ends[partitions[i]] {
-			continue
-		}
-		if err := r.flush(ctx); err != nil {
-			return err
-		}
-		if err = r.hydrate(r.turn.Interrupt, r.ownEnds, state.Target{Final: true, Proof: r.proof}); err != nil {
-			r.producer = nil // The stores may have gone back to an earlier base.
-		}
-		break
+	for i, store := range l.State.Stores[len(l.stage.Stores):] {
+		behind = behind || store.Offset() != ends[partitions[i]]
+	}
+	return behind, nil
+}
+
+// follow catches up with the global tables. Nothing may be uncommitted.
+func (l *Leased) follow(ctx context.Context) error {
+	err := l.hydrate(ctx, l.ownEnds, state.Target{Final: true, Proof: l.proof, AsOf: time.Now()})
+	if err != nil {
+		l.committed = nil // The stores may have gone back to an earlier base.
 	}
 	return err
 }
 
-// globalReaches reports whether the log of a global table's store, which was last said to end at end, still holds
-// what has been read. A broker that is behind gets the same time to catch up, or to lose the lead, as a changelog's.
-func (r *run) globalReaches(ctx context.Context, store int, read kafka.Offset, end int64) (bool, error) {
-	partition := r.stage.GlobalPartitions()[store-len(r.stage.Stores)]
-	for began := time.Now(); end < read.At; {
-		if time.Since(began) > shortLogPatience {
-			return false, nil
-		}
-		async.Sleep(ctx, time.Millisecond+time.Since(began)/4)
-		if _, err := r.shared.Kafka.Topics(ctx, partition.Topic); err != nil {
-			return false, err
-		}
-		ends, err := r.shared.Kafka.Ends(ctx, partition)
-		if err != nil {
-			return false, err
-		}
-		end = ends[partition]
+// globalReaches reports whether the log of a global table's store, which was last said to end at end, still holds what has been read.
+func (l *Leased) globalReaches(ctx context.Context, store int, read kafka.Offset, end int64) (bool, error) {
+	partition := l.stage.GlobalPartitions()[store-len(l.stage.Stores)]
+	end, err := l.shared.awaitEnd(ctx, partition, end, read.At)
+	if err != nil || end < read.At {
+		return false, err
 	}
-	cut, err := r.shared.Kafka.Cut(ctx, r.turn.Topics[partition.Topic], partition.Index, read)
+	cut, err := l.shared.Kafka.Cut(ctx, l.turn.Topics[partition.Topic], partition.Index, read)
 	return cut >= read.At, err
 }
 
 // ownEnds returns the changelogs' ends as the task has written them.
-func (r *run) ownEnds(_ context.Context, changelogs ...kafka.Partition) (map[kafka.Partition]int64, error) {
+func (l *Leased) ownEnds(_ context.Context, changelogs ...kafka.Partition) (map[kafka.Partition]int64, error) {
 	ends := map[kafka.Partition]int64{}
 	for i, changelog := range changelogs {
-		ends[changelog] = r.state.Stores[i].Offset()
+		ends[changelog] = l.State.Stores[i].Offset()
 	}
 	return ends, nil
 }

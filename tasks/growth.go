@@ -9,32 +9,26 @@ import (
 )
 
 // fewPartitions is how many partitions an app may have for each commit to describe them all.
-// With more, the tasks together would describe their square.
+// With more, the blocks together would describe their square.
 const fewPartitions = 256
 
 // checkPartitions keeps out records that were placed after an input gained
 // partitions: their keys' state is in other tasks.
-func (r *run) checkPartitions(ctx context.Context, fetchedAt time.Time) error {
-	if len(r.stage.Stores) == 0 {
+func (s *Shared) checkPartitions(ctx context.Context, m manifest.Manifest, stage manifest.Stage, fetchedAt time.Time) error {
+	if len(stage.Stores) == 0 {
 		return nil
 	}
-	topics, err := r.shared.countedSince(ctx, r.turn.Manifest, fetchedAt)
+	topics, _, err := s.topics.since(ctx, fetchedAt, func() (kafka.Topics, error) { return s.recount(ctx, m, s.topics.value) })
 	if err != nil {
 		return err
 	}
-	return r.stage.Check(nil, topics)
+	return stage.Check(nil, topics)
 }
 
-// countedSince returns the app's topics, with the inputs' partition counts as of a given time or later.
-// Tasks that commit together share one request.
-func (s *Shared) countedSince(ctx context.Context, m manifest.Manifest, since time.Time) (kafka.Topics, error) {
-	s.describing.Lock()
-	defer s.describing.Unlock()
-	if s.countedAt.After(since) {
-		return s.recent, nil
-	}
+// recount returns the app's topics, with the inputs' partition counts as they are now.
+func (s *Shared) recount(ctx context.Context, m manifest.Manifest, last kafka.Topics) (kafka.Topics, error) {
 	partitions := 0
-	for _, topic := range s.recent {
+	for _, topic := range last {
 		partitions += len(topic.Leaders)
 	}
 	if partitions <= fewPartitions {
@@ -42,28 +36,17 @@ func (s *Shared) countedSince(ctx context.Context, m manifest.Manifest, since ti
 	}
 	var inputs []kafka.Topic
 	for _, name := range s.Program.Topology.Inputs() {
-		if topic, exists := s.recent[name]; exists {
+		if topic, exists := last[name]; exists {
 			inputs = append(inputs, topic)
 		}
 	}
-	askedAt := time.Now()
 	same, err := s.Kafka.NoneGrew(ctx, inputs)
-	switch {
-	case err != nil:
-		return nil, err
-	case !same:
-		return s.describe(ctx, m)
+	if same || err != nil {
+		return last, err
 	}
-	s.countedAt = askedAt
-	return s.recent, nil
+	return s.describe(ctx, m)
 }
 
-// describe describes the app's topics. The caller holds s.describing.
 func (s *Shared) describe(ctx context.Context, m manifest.Manifest) (kafka.Topics, error) {
-	askedAt := time.Now()
-	topics, err := s.Manifest.Describe(ctx, m, m.Topics(s.Program.Topology)...)
-	if err == nil {
-		s.recent, s.countedAt = topics, askedAt
-	}
-	return topics, err
+	return s.Manifest.Describe(ctx, m, m.Topics(s.Program.Topology)...)
 }

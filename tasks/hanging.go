@@ -1,12 +1,13 @@
 package tasks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -16,6 +17,7 @@ import (
 	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
+	"github.com/wadi-streams/wadi/internal/topology"
 )
 
 // errUnsettled means that offsets or a changelog were still held by a transaction after the fence.
@@ -24,122 +26,158 @@ var errUnsettled = errors.New("a transaction has not ended")
 // pendingPatience is how long offsets may stay unsettled after a fence before their marker is taken to be lost.
 const pendingPatience = time.Second
 
-// leftovers is what a task finds after its fence, when every earlier transaction of its id should have ended.
+// leftovers is a transaction that a block finds after its fences, when all of those ids' transactions should have ended.
 type leftovers struct {
-	// hanging is where one has not, and foreign where another producer's is open in a changelog.
-	hanging, foreign []kafka.Open
-	// pending means that a transaction holds the offsets, so that a later checkpoint may come.
+	// of is the block whose id it may have. If nothing names a producer, that is the one that has fenced.
+	of topology.Block
+	// hanging is where it has records and no marker.
+	hanging []kafka.Open
+	// pending means that a transaction holds offsets of the block's, so that a later checkpoint may come.
 	pending bool
 	offsets kafka.Offsets
 }
 
-func (r *run) findLeftovers(ctx context.Context, producer Producer) (left leftovers, err error) {
-	var inOutputs, inChangelogs []kafka.Open
-	since, app, inputs := time.Now(), r.shared.Program.Topology.App, r.stage.InputsOf(r.id.Partition)
-	reads, ctx := errgroup.WithContext(ctx)
-	if !producer.First() {
-		reads.Go(func() (err error) { inOutputs, err = r.openInOutputs(ctx, since); return err })
-	}
-	reads.Go(func() (err error) {
-		inChangelogs, err = r.shared.Kafka.OpenTransactions(ctx, r.stage.ChangelogsOf(r.id.Partition)...)
-		return err
+func (l leftovers) any() bool { return len(l.hanging) > 0 || l.pending }
+
+// named reports whether a broker has said that the transaction is that of a fenced id.
+func (l leftovers) named() bool {
+	return slices.ContainsFunc(l.hanging, func(o kafka.Open) bool { return !unowned(o) })
+}
+
+func unowned(o kafka.Open) bool { return o.ProducerID == kafka.Anyone }
+
+// used returns the blocks whose ids had had a producer before the hold, the widest first.
+func (h *hold) used() []topology.Block {
+	blocks := slices.DeleteFunc(slices.Collect(maps.Keys(h.producers)), func(b topology.Block) bool { return h.producers[b].First() })
+	slices.SortFunc(blocks, func(a, b topology.Block) int {
+		return cmp.Or(cmp.Compare(b.Width, a.Width), cmp.Compare(a.First, b.First))
 	})
+	return blocks
+}
+
+// findLeftovers returns the first of them. It also looks at the other tasks of a wider block if this fence has erased how that one's last transaction ended.
+func (b *Block) findLeftovers(ctx context.Context, h *hold, withUnowned bool) (left leftovers, err error) {
+	used, reach := h.used(), b.Block
+	if i := slices.IndexFunc(used, func(other topology.Block) bool { return other.Width > b.Width && h.producers[other].Proved() }); i >= 0 {
+		reach = used[i]
+	}
+	var written []kafka.Partition
+	if len(used) > 0 {
+		written = slices.Concat(b.partitionsOf(reach, b.stage.ChangelogsOf), b.outputs())
+	}
+	var open []kafka.Open
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.Go(func() (err error) { open, err = b.shared.Kafka.OpenTransactions(ctx, written...); return err })
 	reads.Go(func() (err error) {
-		left.offsets, err = producer.OffsetsWithin(ctx, app, inputs, pendingPatience)
-		if left.pending = errors.Is(err, kerr.UnstableOffsetCommit); left.pending {
-			left.offsets, err = r.shared.Kafka.Committed(ctx, app, inputs)
+		inputs := b.partitionsOf(b.Block, b.stage.InputsOf)
+		left.offsets, err = h.own.OffsetsWithin(ctx, b.app(), inputs, pendingPatience)
+		left.pending = errors.Is(err, kerr.UnstableOffsetCommit)
+		if left.pending {
+			left.offsets, err = b.shared.Kafka.Committed(ctx, b.app(), inputs)
 		}
 		return err
 	})
 	if err := reads.Wait(); err != nil {
 		return left, err
 	}
-	left.hanging = producer.Own(slices.Concat(inChangelogs, inOutputs))
-	if producer.Superseded(left.hanging) {
-		return left, fmt.Errorf("another lease has taken the task over: %w", kerr.ProducerFenced)
+	if !withUnowned {
+		open = slices.DeleteFunc(open, unowned)
 	}
-	left.foreign = slices.DeleteFunc(inChangelogs, func(o kafka.Open) bool { return slices.Contains(left.hanging, o) })
+	for _, block := range used {
+		left.of, left.hanging = block, h.producers[block].Own(open)
+		if h.producers[block].Superseded(left.hanging) {
+			return left, fmt.Errorf("another lease has taken the task over: %w", kerr.ProducerFenced)
+		}
+		if left.named() {
+			return left, nil
+		}
+	}
+	left.of = b.Block
 	return left, nil
 }
 
-// openOutputs holds what was last found open in each stage's outputs, so that tasks that fence together share the requests.
-type openOutputs struct {
-	sync.Mutex
-	at   map[string]time.Time
-	open map[string][]kafka.Open
+// outputs returns every partition that the block's tasks may write, but for their changelogs.
+func (b *Block) outputs() (partitions []kafka.Partition) {
+	described, _ := b.shared.Program.Topology.Stage(b.Stage)
+	topics := described.Outputs
+	if described.Closes {
+		topics = append(slices.Clip(topics), topology.ClocksTopic(b.app()))
+	}
+	for _, topic := range topics {
+		partitions = append(partitions, kafka.Partitions(topic, int32(len(b.turn.Topics[topic].Leaders)))...)
+	}
+	return partitions
 }
 
-func (r *run) openInOutputs(ctx context.Context, since time.Time) ([]kafka.Open, error) {
-	known, stage := &r.shared.openOutputs, r.id.Stage
-	known.Lock()
-	defer known.Unlock()
-	if known.at[stage].After(since) {
-		return known.open[stage], nil
-	}
-	var partitions []kafka.Partition
-	for _, out := range r.processor.outputs {
-		partitions = append(partitions, kafka.Partitions(out.topic, int32(len(r.turn.Topics[out.topic].Leaders)))...)
-	}
-	at := time.Now()
-	open, err := r.shared.Kafka.OpenTransactions(ctx, partitions...)
-	if known.at == nil {
-		known.at, known.open = map[string]time.Time{}, map[string][]kafka.Open{}
-	}
-	if err == nil {
-		known.at[stage], known.open[stage] = at, open
-	}
-	return open, err
-}
-
-// endLeftovers ends a hanging transaction as it was decided, and returns the offsets once nothing is open.
-// What people have said of such transactions is in committed.
-func (r *run) endLeftovers(ctx context.Context, producer Producer, left leftovers, committed map[string]bool) (kafka.Offsets, error) {
+// endLeftovers ends each hanging transaction as it was decided.
+func (b *Block) endLeftovers(ctx context.Context, h *hold) error {
 	const maxTries = 3
-	for try := 1; len(left.hanging) > 0 || left.pending; try++ {
-		name, decision := left.name(r.id.String()), r.decide(producer, left)
-		if commit, said := committed[name]; said && decision == kafka.Unproven {
-			decision = map[bool]kafka.Decision{true: kafka.Commit, false: kafka.Abort}[commit]
+	tries := map[topology.Block]int{}
+	left, err := b.findLeftovers(ctx, h, true)
+	for err == nil && left.any() {
+		tries[left.of]++
+		decisions := b.decide(h, left)
+		if len(decisions) == 0 || tries[left.of] > maxTries {
+			return left.explain()
 		}
-		if decision == kafka.Unproven || try > maxTries {
-			return nil, left.explain(name)
+		for _, d := range decisions {
+			b.shared.Log.Warn("ending a transaction whose markers are missing", "name", left.name(), "id", d.block, "where", left.String(), "committed", d.Decision == kafka.Commit)
+			if err := h.producers[d.block].End(ctx, left.hanging, b.app(), d.Decision); err != nil {
+				return err
+			}
 		}
-		r.log.Warn("ending a transaction whose markers are missing", "name", name, "where", left.String(), "committed", decision == kafka.Commit)
-		err := producer.End(ctx, left.hanging, r.shared.Program.Topology.App, decision)
-		if err == nil {
-			async.Sleep(ctx, 20*time.Millisecond<<(2*try)) // The markers follow the answer.
-			left, err = r.findLeftovers(ctx, producer)
-		}
-		if err != nil {
-			return nil, err
-		}
-		left.hanging = slices.DeleteFunc(left.hanging, unowned) // What is still open there is another's.
+		async.Sleep(ctx, 20*time.Millisecond<<(2*tries[left.of])) // The markers follow the answer.
+		// What nobody is named for, and is still open after that, is another's.
+		left, err = b.findLeftovers(ctx, h, left.named())
 	}
-	if len(left.foreign) > 0 {
-		return nil, fmt.Errorf("%w, of producer %d, which is not this task, at offset %d of changelog %v: stop whatever else writes there; if nothing does, end it with Kafka's transactions tool, or run `wadi reset`",
-			errUnsettled, left.foreign[0].ProducerID, left.foreign[0].Start, left.foreign[0].Partition)
-	}
-	return left.offsets, nil
+	return err
 }
 
-func unowned(o kafka.Open) bool { return o.ProducerID == kafka.Anyone }
+// A decision is how the last transaction of a block's id ended.
+type decision struct {
+	block topology.Block
+	kafka.Decision
+}
 
-// decide returns how a hanging transaction ended. If the fence found no trace of that, a
-// changelog may tell: the checkpoint covers its records there only if it was committed.
-func (r *run) decide(producer Producer, left leftovers) kafka.Decision {
-	decision := producer.Decision(left.hanging)
-	several := slices.ContainsFunc(left.hanging, func(o kafka.Open) bool { return !unowned(o) && o.Epoch != left.hanging[0].Epoch })
-	if decision != kafka.Unproven || left.pending || several {
-		return decision
+// decide returns what is known of the ids that the leftovers may be of: from their states before the fence, from
+// the checkpoints, or from a person. Ending an id's last transaction again, as it was decided, does no harm.
+func (b *Block) decide(h *hold, left leftovers) (decisions []decision) {
+	suspects := []topology.Block{left.of}
+	if !left.named() {
+		suspects = h.used()
 	}
-	proof := checkpoint.ChangelogsOf(checkpoint.OfTask(left.offsets, r.stage.InputsOf(r.id.Partition)))
-	for _, store := range r.stage.Stores {
-		span, proven := proof.Of(store.ID)
-		switch i := slices.IndexFunc(left.hanging, func(o kafka.Open) bool { return o.Topic == store.Changelog }); {
-		case i < 0 || !proven:
-		case left.hanging[i].Start < span.End:
-			return kafka.Commit
-		default:
-			return kafka.Abort
+	commit, said := b.turn.Manifest.Committed[left.name()]
+	for _, block := range suspects {
+		d := h.producers[block].Decision(left.hanging)
+		if d == kafka.Unproven && left.named() {
+			d = b.decideByCheckpoints(left)
+		}
+		if d == kafka.Unproven && said {
+			d = map[bool]kafka.Decision{true: kafka.Commit, false: kafka.Abort}[commit]
+		}
+		if d != kafka.Unproven {
+			decisions = append(decisions, decision{block, d})
+		}
+	}
+	return decisions
+}
+
+// decideByCheckpoints asks a changelog: a task's checkpoint covers its records there only if they were committed.
+func (b *Block) decideByCheckpoints(left leftovers) kafka.Decision {
+	hanging := slices.DeleteFunc(slices.Clone(left.hanging), unowned)
+	if left.pending || slices.ContainsFunc(hanging, func(o kafka.Open) bool { return o.Epoch != hanging[0].Epoch }) {
+		return kafka.Unproven
+	}
+	for _, o := range hanging {
+		proof := checkpoint.ChangelogsOf(checkpoint.OfTask(left.offsets, b.stage.InputsOf(o.Index)))
+		for _, store := range b.stage.Stores {
+			switch span, proven := proof.Of(store.ID); {
+			case o.Topic != store.Changelog || !proven:
+			case o.Start < span.End:
+				return kafka.Commit
+			default:
+				return kafka.Abort
+			}
 		}
 	}
 	return kafka.Unproven
@@ -159,17 +197,17 @@ func (l leftovers) String() string {
 }
 
 // name is the same at each attempt, and never that of a later transaction.
-func (l leftovers) name(task string) string {
-	return fmt.Sprintf("%s@%08x", task, checkpoint.TagOf(fmt.Sprint(l.String(), l.offsets)))
+func (l leftovers) name() string {
+	return fmt.Sprintf("%v@%08x", l.of, checkpoint.TagOf(fmt.Sprint(l.String(), l.offsets)))
 }
 
-// explain returns why the task cannot go on.
-func (l leftovers) explain(name string) error {
+// explain returns why the block cannot go on.
+func (l leftovers) explain() error {
 	const maxPlacesBytes = 300
 	places := clip(l.String(), maxPlacesBytes)
-	remedy := fmt.Sprintf("find out how it was decided (see docs/repair.md), and run `wadi end-transaction %s --commit` or `--abort`", name)
+	remedy := fmt.Sprintf("find out how it was decided (see docs/repair.md), and run `wadi end-transaction %s --commit` or `--abort`", l.name())
 	switch {
-	case slices.ContainsFunc(l.hanging, func(o kafka.Open) bool { return !unowned(o) }):
+	case l.named():
 		return fault.Haltf("Kafka has lost the markers of a transaction of this task, which is still open in %s: %s", places, remedy)
 	case len(l.hanging) > 0:
 		return fmt.Errorf("%w in %s, and may be this task's: let the app's Kafka principal read that topic, so that it can ask whose it is", errUnsettled, places)

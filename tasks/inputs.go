@@ -241,7 +241,7 @@ func (p *Processor) conclude(done Work, bad bool, err error) error {
 
 // receive moves an input's head into its buffer. One whose time will be refused goes with the record before.
 func (p *Processor) receive(in *input) error {
-	turn, err := in.buffer.add(&in.head, in.data.Producer(), max(0, in.Stamp))
+	turn, err := in.buffer.add(&in.head, in.data.Writer(), max(0, in.Stamp))
 	if err == nil {
 		in.Buffer(turn)
 		p.pass(in, in.Stamp)

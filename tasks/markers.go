@@ -27,29 +27,34 @@ func (m *markers) after(changelog kafka.Partition) int64 {
 	return 0
 }
 
-// checkGaps reads what lies before a batch's records in a changelog, if that is not as long as expected.
-// A record there would be missing from the store. Only the committer calls it.
-func (r *run) checkGaps(ctx context.Context, writes []kafka.Write, landed map[kafka.Partition]kafka.Span) error {
+// A gap is the offsets of a changelog between a task's records and its next ones.
+type gap struct {
+	changelog kafka.Partition
+	kafka.Span
+}
+
+// unexpected notes where a batch has landed, and returns the gaps before it that are not as long as expected. Only the committer calls it.
+func (m *markers) unexpected(writes []kafka.Write, landed map[kafka.Partition]kafka.Span) (gaps []gap) {
 	for _, write := range writes {
 		if write.At == kafka.Anywhere {
 			continue
 		}
-		gap := kafka.Span{Start: write.At, End: landed[write.Partition].Start}
-		if gap.End-gap.Start != r.markers.after(write.Partition) {
-			if err := r.checkGap(ctx, write.Partition, gap); err != nil {
-				return err
-			}
+		g := gap{write.Partition, kafka.Span{Start: write.At, End: landed[write.Partition].Start}}
+		if g.End-g.Start != m.after(g.changelog) {
+			gaps = append(gaps, g)
 		}
-		if r.markers.written[write.Partition] {
-			r.markers.width = gap.End - gap.Start
+		if m.written[g.changelog] {
+			m.width = g.End - g.Start
 		}
-		r.markers.written[write.Partition] = true
+		m.written[g.changelog] = true
 	}
-	return nil
+	return gaps
 }
 
-func (r *run) checkGap(ctx context.Context, changelog kafka.Partition, gap kafka.Span) error {
-	return r.shared.Kafka.Read(ctx, r.turn.Topics[changelog.Topic], changelog.Index, gap.Start, gap.End, 1, func(data *record.Reader) error {
+// checkGap reads a gap, since a record there would be missing from the store.
+func (l *Leased) checkGap(ctx context.Context, g gap) error {
+	changelog := g.changelog
+	return l.shared.Kafka.Read(ctx, l.turn.Topics[changelog.Topic], changelog.Index, g.Start, g.End, 1, func(data *record.Reader) error {
 		var rec record.Record
 		if data.Next(&rec) {
 			return fault.Mark(fault.Outage, fmt.Errorf("something else wrote offset %d of changelog %v, so the task must read it first", rec.Offset, changelog))

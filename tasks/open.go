@@ -2,17 +2,16 @@ package tasks
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"maps"
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/wadi-streams/wadi/internal/checkpoint"
+	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
-	"github.com/wadi-streams/wadi/internal/lease"
-	"github.com/wadi-streams/wadi/internal/manifest"
+	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/topology"
 	"github.com/wadi-streams/wadi/state"
 )
@@ -20,115 +19,122 @@ import (
 // closeEnough is a pass over the changelog so short that another would not shorten the handover.
 const closeEnough = 100 * time.Millisecond
 
-// open makes the task ready to process, unless the turn stops first or only prepares it.
-func (r *run) open() (ready bool, err error) {
-	began := time.Now()
-	defer func() { r.report.Opening += time.Since(began) }()
-	if err = r.catchUp(r.turn.Stop); err == nil && r.turn.Role != lease.Prepare {
-		err = r.takeOver(r.turn.Stop)
-		r.report.Blocked = errors.Is(err, errUnsettled)
-	}
-	if err != nil && r.turn.Stop.Err() != nil {
-		r.report.Hydrating = true
-		r.report.Cause = "the lease ended while the task was opening: " + err.Error()
-		return false, nil
-	}
-	if err == nil && len(r.state.Stores) > 0 {
-		r.log.Info("hydrated", "base", r.hydration.Base, "replayed", r.hydration.Replayed, "took", time.Since(began))
-	}
-	return err == nil && r.producer != nil, err
-}
-
-// saveHydration takes a snapshot if replay has used up the lease. The next one may land in another sandbox, and must get further.
-func (r *run) saveHydration(ctx context.Context) error {
-	if r.hydration.Replayed == 0 || r.commits > 0 || !errors.Is(context.Cause(r.turn.Stop), ErrTimeUp) {
-		return nil
-	}
-	r.state.AwaitUpload(ctx)
-	defer r.state.AwaitUpload(ctx)
-	return r.state.Snapshot()
-}
-
 // catchUp hydrates before the fence, so that an earlier holder can work until this one is ready.
-func (r *run) catchUp(ctx context.Context) error {
-	if len(r.state.Stores) == 0 {
-		return nil
-	}
-	for range 3 {
+func (l *Leased) catchUp(ctx context.Context) error {
+	l.openingAt = time.Now()
+	for pass := 0; pass < 3 && len(l.State.Stores) > 0; pass++ {
 		began := time.Now()
-		if err := r.hydrate(ctx, r.shared.Kafka.StableEnds, state.Target{}); err != nil || time.Since(began) < closeEnough {
+		read, asOf := l.shared.Kafka.StableEnds, began
+		if pass == 0 && l.block != nil {
+			read, asOf = l.block.stableEnds, l.turn.began
+		}
+		if err := l.hydrate(ctx, read, state.Target{AsOf: asOf}); err != nil || time.Since(began) < closeEnough {
 			return err
 		}
 	}
 	return nil
 }
 
-// takeOver fences, and only then reads what it will trust: the manifest, the
-// offsets and the changelogs' ends. Nothing else can move them from here on.
-func (r *run) takeOver(ctx context.Context) error {
-	producer, err := r.shared.Kafka.TakeOver(ctx, topology.BlockOf(r.id, 1).TransactionalID(r.shared.Program.Topology.App), r.fenced)
-	if err != nil {
-		return err
+// opened stops the clock of the task's opening.
+func (l *Leased) opened() {
+	if !l.openingAt.IsZero() {
+		l.opening, l.openingAt = l.opening+time.Since(l.openingAt), time.Time{}
 	}
-	r.fenced = producer
-	var current manifest.Manifest
-	var left leftovers
-	reads, readCtx := errgroup.WithContext(ctx)
-	reads.Go(func() (err error) { current, err = r.admittingManifest(readCtx); return err })
-	reads.Go(func() (err error) { left, err = r.findLeftovers(readCtx, producer); return err })
-	if err := reads.Wait(); err != nil {
-		return err
-	}
-	offsets, err := r.endLeftovers(ctx, producer, left, current.Committed)
-	if err != nil {
-		return err
-	}
-	inputs := r.stage.InputsOf(r.id.Partition)
-	for _, input := range inputs {
-		if _, found := offsets[input]; !found {
-			return manifest.NoOffset(input)
+}
+
+// open brings a cold task to the place that its block has read, and starts to fetch.
+func (l *Leased) open() error {
+	committed := l.committed
+	switch {
+	case committed == nil:
+		committed = l.place.checkpoints
+		err := l.hydrateToProof(l.turn.Stop)
+		if _, beyond := errors.AsType[errBeyond](err); beyond {
+			l.sealed = &sealedBatch{checkpoints: committed, repeat: true}
 		}
+		if err != nil {
+			return err
+		}
+		l.opened()
+		if len(l.State.Stores) > 0 {
+			l.log.Info("hydrated", "base", l.hydration.Base, "replayed", l.hydration.Replayed, "took", l.opening)
+		}
+	case len(l.State.Stores) > 0:
+		l.hydration.Base = state.Warm
 	}
-	r.committed = checkpoint.OfTask(offsets, inputs)
-	if err := r.hydrateToProof(ctx, producer); err != nil {
+	return l.resume(committed)
+}
+
+func (l *Leased) resume(committed []checkpoint.Checkpoint) error {
+	p := l.Processor
+	p.Configure(l.turn.Topics, l.turn.configs, l.shared.MemoryBytes)
+	l.nameWriter()
+	l.committed, l.search = committed, search{died: l.order.Died, memoryBytes: l.shared.MemoryBytes}
+	if l.order.Died != "" && l.order.Step == 1 { // Any other ending breaks the run of deaths.
+		l.entered = committed[0].Attempt
+	}
+	var feeds []Feed
+	wake := l.wake
+	for i, input := range l.stage.InputsOf(l.id.Partition) {
+		stream := l.shared.Kafka.OpenInput(l.turn.Topics[input.Topic], input.Index, committed[i].Offset, committed[i].LeaderEpoch, l.fetchBytes(), func(kafka.Status) { wake() })
+		l.streams, feeds = append(l.streams, stream), append(feeds, feed{l, i, input, stream})
+	}
+	p.Careful = l.order.Step > 0
+	if err := l.Resume(l.turn.Interrupt, committed, feeds, l.share(48, 32<<10, 16<<20)>>min(l.slowCommits, 5)); err != nil {
 		return err
 	}
-	r.producer = producer
+	p.merge.StrideBytes = frontier.StrideBytes(l.shared.Program.Topology, p.described, l.shared.DiskBytes, func(name string) int32 {
+		stage, _ := l.turn.Manifest.Stage(name)
+		return stage.Partitions
+	})
 	return nil
 }
 
-// admittingManifest returns the manifest if it lets the task commit.
-func (r *run) admittingManifest(ctx context.Context) (manifest.Manifest, error) {
-	current, err := r.shared.Manifest.Read(ctx)
-	if err == nil {
-		err = current.Admits(r.shared.Fingerprint)
+// nameWriter has the task sign what it sends to topics whose readers keep each writer's records in order, unless its producer is its alone.
+func (l *Leased) nameWriter() {
+	for _, out := range l.Processor.outputs {
+		out.writer = nil
+		if l.block.Width > 1 && keepsWriters(l.shared.Program, out.topic) {
+			out.writer = binary.AppendVarint(nil, l.place.hold.producers[topology.BlockOf(l.id, 1)].ID())
+		}
 	}
-	pause, paused := current.Pause(r.id)
-	switch stage, _ := current.Stage(r.id.Stage); {
-	case err != nil:
-	case paused:
-		err = errors.New(pause.Cause())
-	case !r.Fits(stage):
-		err = errors.New("the manifest changed while the task was opening")
+}
+
+// keepsWriters reports whether the app reads a topic through a buffer that merges its writers' records.
+func keepsWriters(p *program.Program, topic string) bool {
+	for _, stage := range p.Topology.Stages {
+		_, code, _ := p.Stage(stage.Name)
+		for i, input := range stage.Inputs {
+			if input.Topic == topic {
+				return code.Inputs[i].Buffer != nil && !code.Inputs[i].Sorted
+			}
+		}
 	}
-	return current, err
+	return false
+}
+
+// CommitsAlone reports whether each of a stage's tasks needs a producer of its own: that is all
+// that tells their records apart in a topic of the user's, to which Wadi adds no header.
+func (s *Shared) CommitsAlone(stage string) bool {
+	described, _ := s.Program.Topology.Stage(stage)
+	return slices.ContainsFunc(described.Outputs, func(topic string) bool {
+		return !s.Program.Topology.IsRepartition(topic) && keepsWriters(s.Program, topic)
+	})
 }
 
 type endsOf func(context.Context, ...kafka.Partition) (map[kafka.Partition]int64, error)
 
-func (r *run) hydrate(ctx context.Context, read endsOf, target state.Target) error {
-	own, globals := r.stage.ChangelogsOf(r.id.Partition), r.stage.GlobalPartitions()
-	logs := &changelogs{shared: r.shared, topics: r.turn.Topics, fetchBytes: r.fetchBytes(), partitions: slices.Concat(own, globals)}
-	target.AsOf = time.Now()
-	ends, ownErr := read(ctx, own...)
-	globalEnds, globalErr := r.shared.Kafka.StableEnds(ctx, globals...)
+func (l *Leased) hydrate(ctx context.Context, read endsOf, target state.Target) error {
+	own, globals := l.stage.ChangelogsOf(l.id.Partition), l.stage.GlobalPartitions()
+	logs := &changelogs{shared: l.shared, topics: l.turn.Topics, fetchBytes: l.fetchBytes(), partitions: slices.Concat(own, globals)}
+	ownEnds, ownErr := read(ctx, own...)
+	ends, globalErr := l.shared.Kafka.StableEnds(ctx, globals...)
 	if err := errors.Join(ownErr, globalErr); err != nil {
 		return err
 	}
-	maps.Copy(ends, globalEnds)
-	r.globalsAt = target.AsOf
+	maps.Copy(ends, ownEnds)
 	for _, partition := range logs.partitions {
 		target.Ends = append(target.Ends, ends[partition])
 	}
-	return explainLostHead(r.hydrateOpenly(ctx, logs, target), r.state, own)
+	return explainLostHead(l.hydrateOpenly(ctx, logs, target), l.State, own)
 }

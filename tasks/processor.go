@@ -1,4 +1,4 @@
-// Package tasks runs one task: it opens it, fetches, processes and commits.
+// Package tasks performs what package machine decides: it opens tasks, runs their handlers, and commits their blocks.
 package tasks
 
 import (

@@ -11,23 +11,23 @@ import (
 )
 
 // hydrateOpenly hydrates, and lets wadi status see how far it has got.
-func (r *run) hydrateOpenly(ctx context.Context, logs state.Changelogs, target state.Target) error {
-	target.Reaches = r.globalReaches
-	if r.turn.Role == lease.Prepare { // Another lease still runs the task.
-		return r.state.Hydrate(ctx, logs, target, &r.hydration)
+func (l *Leased) hydrateOpenly(ctx context.Context, logs state.Changelogs, target state.Target) error {
+	target.Reaches = l.globalReaches
+	if l.order.Role == lease.Prepare { // Another lease still runs the task.
+		return l.State.Hydrate(ctx, logs, target, &l.hydration)
 	}
 	var progress atomic.Pointer[status.Hydration]
 	measure := func() {
-		now := &status.Hydration{Base: r.hydration.Base}
+		now := &status.Hydration{Base: l.hydration.Base}
 		for i, end := range target.Ends {
-			now.At, now.End = now.At+min(end, max(0, r.state.Stores[i].Offset())), now.End+end
+			now.At, now.End = now.At+min(end, max(0, l.State.Stores[i].Offset())), now.End+end
 		}
 		progress.Store(now)
 	}
 	measure()
-	stop := state.KeepNote(r.shared.Host.Bucket(), r.shared.Program.Topology.App, status.HydrationNotes+r.id.String(), progress.Load)
+	stop := state.KeepNote(l.shared.Host.Bucket(), l.shared.Program.Topology.App, status.HydrationNotes+l.id.String(), progress.Load)
 	defer func() { go stop() }() // Records must not wait for the note's requests, which queue behind a snapshot's download.
-	return r.state.Hydrate(ctx, measured{logs, measure}, target, &r.hydration)
+	return l.State.Hydrate(ctx, measured{logs, measure}, target, &l.hydration)
 }
 
 // measured calls measure before a changelog is read, and after each fetch.

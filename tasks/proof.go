@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/async"
@@ -18,40 +17,45 @@ import (
 // shortLogPatience is how long a changelog may seem shorter than was committed before that is put down to the log, and not to a broker that is behind.
 const shortLogPatience = 2 * time.Second
 
+// errBeyond marks a halt that may only come of offsets read from a broker that is behind. A commit of the same ones tells.
+type errBeyond struct{ error }
+
+func (e errBeyond) Unwrap() error { return e.error }
+
 // hydrateToProof brings the stores to their changelogs' ends, and believes only what agrees with the checkpoints.
-func (r *run) hydrateToProof(ctx context.Context, producer Producer) error {
-	r.proof, r.markers = nil, newMarkers()
-	if len(r.state.Stores) == 0 {
+func (l *Leased) hydrateToProof(ctx context.Context) error {
+	l.proof, l.markers = nil, newMarkers()
+	if len(l.State.Stores) == 0 {
 		return nil
 	}
-	committed := checkpoint.ChangelogsOf(r.committed)
+	committed := checkpoint.ChangelogsOf(l.place.checkpoints)
 	ends := func(ctx context.Context, changelogs ...kafka.Partition) (map[kafka.Partition]int64, error) {
-		return r.provenEnds(ctx, changelogs, committed)
+		return l.provenEnds(ctx, changelogs, committed)
 	}
-	if err := r.hydrate(ctx, ends, state.Target{Final: true, Proof: committed}); err != nil {
+	if err := l.hydrate(ctx, ends, state.Target{Final: true, Proof: committed, AsOf: l.place.asOf}); err != nil {
 		return err
 	}
-	if err := r.checkTails(ctx, committed); err != nil {
+	if err := l.checkTails(ctx, committed); err != nil {
 		return err
 	}
-	if err := r.checkBeyond(ctx, producer, committed); err != nil {
+	if err := l.checkBeyond(ctx, committed); err != nil {
 		return err
 	}
-	return r.adopt(ctx, committed)
+	return l.adopt(ctx, committed)
 }
 
 // checkBeyond halts if a changelog has records of the task's own that its checkpoints do not cover. It would take their input twice.
-func (r *run) checkBeyond(ctx context.Context, producer Producer, proof checkpoint.Changelogs) error {
-	for i, changelog := range r.stage.ChangelogsOf(r.id.Partition) {
-		span, _ := proof.Of(r.stage.Stores[i].ID)
-		end := r.state.Stores[i].Offset()
+func (l *Leased) checkBeyond(ctx context.Context, proof checkpoint.Changelogs) error {
+	for i, changelog := range l.stage.ChangelogsOf(l.id.Partition) {
+		span, _ := proof.Of(l.stage.Stores[i].ID)
+		end := l.State.Stores[i].Offset()
 		if span.End == 0 || end-span.End < 2 { // A record and its marker take two offsets at least.
 			continue
 		}
 		beyond := int64(-1)
-		err := r.shared.Kafka.Read(ctx, r.turn.Topics[changelog.Topic], changelog.Index, span.End, end, r.fetchBytes(), func(data *record.Reader) error {
+		err := l.shared.Kafka.Read(ctx, l.turn.Topics[changelog.Topic], changelog.Index, span.End, end, l.fetchBytes(), func(data *record.Reader) error {
 			for rec := new(record.Record); data.Next(rec); {
-				if beyond < 0 && data.Producer() == producer.ID() {
+				if beyond < 0 && l.place.hold.owns(data.Producer()) {
 					beyond = rec.Offset
 				}
 			}
@@ -63,37 +67,33 @@ func (r *run) checkBeyond(ctx context.Context, producer Producer, proof checkpoi
 		if beyond < 0 {
 			continue
 		}
-		// The offsets may only have been read from a broker that is behind. A commit of the same ones tells.
-		if err := producer.Commit(ctx, kafka.Transaction{Group: r.shared.Program.Topology.App, Offsets: r.offsetsOf(r.committed)}); err != nil {
-			return err
-		}
-		return fault.Haltf("changelog %v has this task's records from offset %d, but the group does not have the offsets that were committed with them, so Kafka has lost those or committed half a transaction: "+
-			"run `wadi reset` to rebuild the state from the input, or `wadi accept-loss --topic %s` to go on and take that input twice", changelog, beyond, changelog.Topic)
+		return errBeyond{fault.Haltf("changelog %v has this task's records from offset %d, but the group does not have the offsets that were committed with them, so Kafka has lost those or committed half a transaction: "+
+			"run `wadi reset` to rebuild the state from the input, or `wadi accept-loss --topic %s` to go on and take that input twice", changelog, beyond, changelog.Topic)}
 	}
 	return nil
 }
 
 // checkTails looks for each changelog's last committed record, if there has been an election since the last look.
 // A log that lost it may be long enough again, from aborted records and markers.
-func (r *run) checkTails(ctx context.Context, proof checkpoint.Changelogs) error {
-	changelogs := r.stage.ChangelogsOf(r.id.Partition)
-	r.elections = 0
+func (l *Leased) checkTails(ctx context.Context, proof checkpoint.Changelogs) error {
+	changelogs := l.stage.ChangelogsOf(l.id.Partition)
+	l.elections = 0
 	for _, changelog := range changelogs {
-		r.elections += int64(r.shared.Kafka.LeaderEpoch(changelog))
+		l.elections += int64(l.shared.Kafka.LeaderEpoch(changelog))
 	}
 	for i, changelog := range changelogs {
-		span, _ := proof.Of(r.stage.Stores[i].ID)
-		if span.End == 0 || r.elections == r.committed[0].Elections {
+		span, _ := proof.Of(l.stage.Stores[i].ID)
+		if span.End == 0 || l.elections == l.place.checkpoints[0].Elections {
 			continue
 		}
 		last := span.End - 1
-		err := r.shared.Kafka.Read(ctx, r.turn.Topics[changelog.Topic], changelog.Index, last, span.End, 1, func(data *record.Reader) error {
+		err := l.shared.Kafka.Read(ctx, l.turn.Topics[changelog.Topic], changelog.Index, last, span.End, 1, func(data *record.Reader) error {
 			var rec record.Record
 			found := data.Next(&rec) && rec.Offset == last
 			if found || data.SawGap() || data.Position() <= last || data.Err() != nil { // Compaction may have taken it.
 				return nil
 			}
-			return lostWrites(fmt.Sprintf("offset %d of changelog %v no longer holds the record that the task committed there", last, changelog), r.stage.Stores[i].Name)
+			return lostWrites(fmt.Sprintf("offset %d of changelog %v no longer holds the record that the task committed there", last, changelog), l.stage.Stores[i].Name)
 		})
 		if err != nil && !errors.Is(err, kafka.ErrOutOfRange) { // Hydration has judged a deleted head.
 			return err
@@ -106,66 +106,57 @@ func lostWrites(how, store string) error {
 	return fault.Haltf("%s, so store %q has lost writes, as after an unclean leader election: run `wadi reset` to rebuild it from the input, or `wadi drop store %s` to go on with it empty", how, store, store)
 }
 
-// provenEnds reads the changelogs' ends, and looks for their leaders again while one is short of what was committed.
-func (r *run) provenEnds(ctx context.Context, changelogs []kafka.Partition, proof checkpoint.Changelogs) (map[kafka.Partition]int64, error) {
-	for began := time.Now(); ; {
-		ends, err := r.shared.Kafka.Ends(ctx, changelogs...)
+// provenEnds returns the changelogs' ends that were read after the fence, unless one is short of what was committed.
+func (l *Leased) provenEnds(ctx context.Context, changelogs []kafka.Partition, proof checkpoint.Changelogs) (map[kafka.Partition]int64, error) {
+	ends := map[kafka.Partition]int64{}
+	for i, changelog := range changelogs {
+		span, _ := proof.Of(l.stage.Stores[i].ID)
+		end, err := l.shared.awaitEnd(ctx, changelog, l.place.ends[changelog], span.End)
 		if err != nil {
 			return nil, err
 		}
-		short, reached := -1, int64(0)
-		for i, store := range r.stage.Stores {
-			if span, _ := proof.Of(store.ID); ends[changelogs[i]] < span.End {
-				short, reached = i, span.End
-			}
+		if end < span.End {
+			return nil, lostWrites(fmt.Sprintf("changelog %v ends at offset %d, but the task committed records up to %d", changelog, end, span.End-1), l.stage.Stores[i].Name)
 		}
-		if short < 0 {
-			return ends, nil
-		}
-		changelog, store, waited := changelogs[short], r.stage.Stores[short].Name, time.Since(began)
-		if waited > shortLogPatience {
-			return nil, lostWrites(fmt.Sprintf("changelog %v ends at offset %d, but the task committed records up to %d", changelog, ends[changelog], reached-1), store)
-		}
-		async.Sleep(ctx, time.Millisecond+waited/4)
-		if _, err := r.shared.Kafka.Topics(ctx, changelog.Topic); err != nil {
-			return nil, err
-		}
+		ends[changelog] = end
 	}
+	return ends, nil
+}
+
+// awaitEnd looks for a partition's leader again, for a while, as long as its end is short of an offset that it is known to have reached.
+func (s *Shared) awaitEnd(ctx context.Context, partition kafka.Partition, end, reached int64) (int64, error) {
+	for began := time.Now(); end < reached && time.Since(began) <= shortLogPatience; {
+		async.Sleep(ctx, time.Millisecond+time.Since(began)/4)
+		if _, err := s.Kafka.Topics(ctx, partition.Topic); err != nil {
+			return 0, err
+		}
+		ends, err := s.Kafka.Ends(ctx, partition)
+		if err != nil {
+			return 0, err
+		}
+		end = ends[partition]
+	}
+	return end, nil
 }
 
 // adopt sets the task's proof. A changelog that the checkpoints do not know is taken as it stands.
-func (r *run) adopt(ctx context.Context, committed checkpoint.Changelogs) error {
-	changelogs := r.stage.ChangelogsOf(r.id.Partition)
+func (l *Leased) adopt(ctx context.Context, committed checkpoint.Changelogs) error {
+	changelogs := l.stage.ChangelogsOf(l.id.Partition)
 	var unknown []kafka.Partition
-	for i, store := range r.stage.Stores {
-		if _, known := committed.Of(store.ID); !known && r.state.Stores[i].Offset() > 0 {
+	for i, store := range l.stage.Stores {
+		if _, known := committed.Of(store.ID); !known && l.State.Stores[i].Offset() > 0 {
 			unknown = append(unknown, changelogs[i])
 		}
 	}
-	starts, err := r.shared.Kafka.Starts(ctx, unknown...)
-	for i, store := range r.stage.Stores {
+	starts, err := l.shared.Kafka.Starts(ctx, unknown...)
+	for i, store := range l.stage.Stores {
 		span, known := committed.Of(store.ID)
 		if !known {
 			span = kafka.Span{Start: starts[changelogs[i]]}
 		}
-		r.proof = r.proof.With(store.ID, span)
+		l.proof = l.proof.With(store.ID, span)
 	}
 	return err
-}
-
-// proven returns a batch's checkpoints, with the changelogs' ends once it has landed.
-func (r *run) proven(batch *sealedBatch) []checkpoint.Checkpoint {
-	proof, checkpoints := batch.checkpoints[0].Changelogs, slices.Clone(batch.checkpoints)
-	for i, changelog := range r.stage.ChangelogsOf(r.id.Partition) {
-		if landed, written := batch.landed[changelog]; written {
-			before, _ := proof.Of(r.stage.Stores[i].ID)
-			proof = proof.With(r.stage.Stores[i].ID, kafka.Span{Start: before.Start, End: landed.End})
-		}
-	}
-	for i := range checkpoints {
-		checkpoints[i].Changelogs = proof
-	}
-	return checkpoints
 }
 
 func explainLostHead(err error, s *state.State, changelogs []kafka.Partition) error {

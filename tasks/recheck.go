@@ -5,32 +5,32 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/kafka"
 )
 
-// Recheck lets warm tasks keep their producers if Kafka, read again, still
-// has their offsets and changelog ends. The others will fence when they run.
-func Recheck(ctx context.Context, shared *Shared, tasks []*Task) {
-	var warm []*Task
-	for _, t := range tasks {
-		if t.producer != nil && t.state.Usable() {
-			warm = append(warm, t)
-		} else {
-			t.producer = nil
-		}
-	}
-	if warm = differing(ctx, shared, warm); len(warm) > 0 {
+// Recheck lets warm blocks keep their producers if Kafka, read again, still has the offsets
+// and changelog ends of their warm tasks. The others will fence, and read their tasks' places anew.
+func Recheck(ctx context.Context, shared *Shared, tasks []*Leased) {
+	warm := slices.DeleteFunc(slices.Clone(tasks), func(t *Leased) bool { return t.committed == nil })
+	differ := differing(ctx, shared, warm)
+	if len(differ) > 0 {
 		// The markers of a commit made a moment ago may still be on their way.
-		time.Sleep(5 * time.Millisecond)
-		warm = differing(ctx, shared, warm)
+		async.Sleep(ctx, 5*time.Millisecond)
+		differ = differing(ctx, shared, differ)
+	}
+	for _, t := range differ {
+		t.block.hold = nil
 	}
 	for _, t := range warm {
-		t.producer = nil
+		if t.block.hold == nil {
+			t.committed = nil
+		}
 	}
 }
 
-func differing(ctx context.Context, shared *Shared, tasks []*Task) (differ []*Task) {
+func differing(ctx context.Context, shared *Shared, tasks []*Leased) (differ []*Leased) {
 	var inputs, logs []kafka.Partition
 	for _, t := range tasks {
 		inputs = append(inputs, t.stage.InputsOf(t.id.Partition)...)
@@ -41,7 +41,7 @@ func differing(ctx context.Context, shared *Shared, tasks []*Task) (differ []*Ta
 	ends, endsErr := shared.Kafka.Ends(ctx, logs...)
 	for _, t := range tasks {
 		if offsetsErr == nil && endsErr == nil && t.agrees(offsets, ends) {
-			t.state.Confirm(asOf)
+			t.State.Confirm(asOf)
 		} else {
 			differ = append(differ, t)
 		}
@@ -49,12 +49,12 @@ func differing(ctx context.Context, shared *Shared, tasks []*Task) (differ []*Ta
 	return differ
 }
 
-func (t *Task) agrees(offsets kafka.Offsets, ends map[kafka.Partition]int64) bool {
-	if !slices.EqualFunc(checkpoint.OfTask(offsets, t.stage.InputsOf(t.id.Partition)), t.committed, checkpoint.Checkpoint.Equal) {
+func (l *Leased) agrees(offsets kafka.Offsets, ends map[kafka.Partition]int64) bool {
+	if !slices.EqualFunc(checkpoint.OfTask(offsets, l.stage.InputsOf(l.id.Partition)), l.committed, checkpoint.Checkpoint.Equal) {
 		return false
 	}
-	for i, changelog := range t.stage.ChangelogsOf(t.id.Partition) {
-		if ends[changelog] != t.state.Stores[i].Offset()+t.markers.after(changelog) {
+	for i, changelog := range l.stage.ChangelogsOf(l.id.Partition) {
+		if ends[changelog] != l.State.Stores[i].Offset()+l.markers.after(changelog) {
 			return false
 		}
 	}

@@ -2,9 +2,9 @@ package tasks
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/fault"
@@ -15,6 +15,8 @@ import (
 	"github.com/wadi-streams/wadi/internal/topology"
 	"github.com/wadi-streams/wadi/state"
 )
+
+var errNotRecorded = errors.New("the manifest does not yet record this stage")
 
 // Shared is what all the tasks of one sandbox use.
 type Shared struct {
@@ -27,16 +29,13 @@ type Shared struct {
 	MemoryBytes int64
 	DiskBytes   int64
 	Log         *slog.Logger
+	// Gate, if set, is called before each action starts and before each event is heard, so that a simulator can order them.
+	Gate func(label string)
 
 	configs   map[string]kafka.Config
 	configsAt time.Time
-
-	openOutputs openOutputs
-
-	// recent is the last description of the app's topics. The inputs' partition counts held at countedAt.
-	describing sync.Mutex
-	recent     kafka.Topics
-	countedAt  time.Time
+	// topics is the last description of the app's topics.
+	topics recent[kafka.Topics]
 }
 
 // Footing is the cluster as a lease finds it at its start.
@@ -44,6 +43,7 @@ type Footing struct {
 	Manifest manifest.Manifest
 	Topics   kafka.Topics
 	configs  map[string]kafka.Config
+	began    time.Time
 }
 
 // configLife is how long a change to a topic's limits may go unseen.
@@ -51,6 +51,7 @@ const configLife = 30 * time.Second
 
 // Inspect reads the footing of a lease. It fails if the manifest does not admit this function.
 func (s *Shared) Inspect(ctx context.Context) (f Footing, err error) {
+	f.began = time.Now()
 	if f.Manifest, err = s.Manifest.Read(ctx); err != nil {
 		return f, err
 	}
@@ -58,13 +59,14 @@ func (s *Shared) Inspect(ctx context.Context) (f Footing, err error) {
 		return f, err
 	}
 	app := s.Program.Topology
-	s.describing.Lock()
-	f.Topics, err = s.describe(ctx, f.Manifest)
-	if err == nil && slices.ContainsFunc(app.Stages, topology.Stage.Linked) {
+	f.Topics, _, err = s.topics.since(ctx, time.Now(), func() (kafka.Topics, error) {
+		topics, err := s.describe(ctx, f.Manifest)
+		if err != nil || !slices.ContainsFunc(app.Stages, topology.Stage.Linked) {
+			return topics, err
+		}
 		// No checkpoint proves the ends that a survey reads. Brokers take turns, so this one overrules a deposed leader.
-		f.Topics, err = s.describe(ctx, f.Manifest)
-	}
-	s.describing.Unlock()
+		return s.describe(ctx, f.Manifest)
+	})
 	if err != nil {
 		return f, err
 	}

@@ -2,148 +2,302 @@ package tasks
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"log/slog"
-	"reflect"
+	"slices"
+	"sync/atomic"
 	"time"
 
-	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/fault"
+	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
-	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/manifest"
+	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/topology"
 	"github.com/wadi-streams/wadi/state"
+	"github.com/wadi-streams/wadi/tasks/machine"
 )
 
-var errNotRecorded = errors.New("the manifest does not yet record this stage")
+const (
+	// longestRun is how many records may grow the cache before its size is looked at.
+	longestRun = 1024
+	// barrierPatience is how long a lease waits for input that a due timer waits for. Longer means an open transaction.
+	barrierPatience = 250 * time.Millisecond
+)
 
-// A Task is one stage on one partition, kept warm from one lease to the next.
+// A Task is one stage on one partition. It performs those of a [machine.Task]'s steps that need no broker.
 type Task struct {
-	shared    *Shared
-	id        topology.TaskID
-	stage     manifest.Stage
-	log       *slog.Logger
-	state     *state.State
-	processor *Processor
+	State     *state.State
+	Processor *Processor
+	// Retries is how often work that meets an outage is at once tried again.
+	Retries int
 
-	// While producer is set, the task has not been seen to lose its fence, and
-	// committed is its place in each input.
-	producer  Producer
+	id    topology.TaskID
+	stage manifest.Stage
+	log   *slog.Logger
+
+	// committed is its place in each input, or nil while only Kafka knows that.
 	committed []checkpoint.Checkpoint
-	// proof is what it commits of its changelogs, and markers what it has seen of their markers.
-	proof   checkpoint.Changelogs
-	markers markers
-	// elections is the sum of their leader epochs when it opened.
+	// proof is what it commits of its changelogs, and elections the sum of their leader epochs when it opened.
+	proof     checkpoint.Changelogs
 	elections int64
-	// fenced is the last producer, even if spent. It may be all that knows how the transaction before it ended.
-	fenced Producer
-	// slowCommits counts the commits that ran out of time. Each halves later batches.
-	slowCommits int
+	slot      int64
+
+	batchBytes int
+	sealed     *sealedBatch
+	// done counts what it has committed since TakeDone.
+	done Tally
+	// surveySince is how old the next survey may be.
+	surveySince int64
+	yield       atomic.Bool
+	// jobFailed keeps a job that has failed before one commit from running again before the last.
+	jobFailed bool
+	search
 }
 
-// New returns a cold task.
-func New(shared *Shared, stage manifest.Stage, partition int32) *Task {
-	t := &Task{shared: shared, id: topology.TaskID{Stage: stage.Name, Partition: partition}, stage: stage}
-	t.log = shared.Log.With("task", t.id.String())
-	t.state = OpenState(shared.Host, shared.Program, stage, partition, t.log)
-	t.processor = NewProcessor(shared.Program, stage, partition, t.state, func() int64 { return time.Now().UnixMilli() }, t.log)
+// A sealedBatch is being committed while the next one fills.
+type sealedBatch struct {
+	writes      []kafka.Write
+	checkpoints []checkpoint.Checkpoint
+	Tally
+	// began is when it was sealed, and fetchedAt a time after its records were fetched.
+	began, fetchedAt time.Time
+	// repeat means that it only commits the last checkpoints again.
+	repeat bool
+
+	// The committer notes where the records landed, and whether a broker refused them.
+	landed  map[kafka.Partition]kafka.Span
+	refused bool
+}
+
+// NewTask returns a task with empty state. Its clock gives Unix milliseconds.
+func NewTask(host *state.Host, p *program.Program, stage manifest.Stage, partition int32, now func() int64, log *slog.Logger) *Task {
+	t := &Task{id: topology.TaskID{Stage: stage.Name, Partition: partition}, stage: stage}
+	t.log = log.With("task", t.id.String())
+	t.State = OpenState(host, p, stage, partition, t.log)
+	t.Processor = NewProcessor(p, stage, partition, t.State, now, t.log)
 	return t
 }
 
-// Fits reports whether the task was made for this entry of the manifest.
-func (t *Task) Fits(stage manifest.Stage) bool { return reflect.DeepEqual(t.stage, stage) }
-
-// InHandler reports whether the app's code is running. It may be called beside Run.
-func (t *Task) InHandler() bool { return t.processor.scope.Running() || t.processor.inLanes.Load() }
-
-// Close frees the task's state.
-func (t *Task) Close() { t.state.Close() }
-
-// A Turn is a task's part in one lease.
-type Turn struct {
-	lease.Task
-	Footing
-	// When Stop ends, the task takes no more records. When Interrupt ends, which
-	// is later, so does the context of a handler that is still running.
-	Stop, Interrupt context.Context
-	// Sharers is how many tasks share the sandbox's memory.
-	Sharers int
-	// Gather is how long the task lets new input wait once it has run dry.
-	Gather time.Duration
-	// Slot is the lease's.
-	Slot int64
-	// Opened is called when the task starts to take records.
-	Opened func()
-	// Idle is told whenever the task runs out of work, or finds more.
-	Idle func(bool)
-}
-
-// ErrTimeUp is the cause with which a Turn's Stop ends when the lease has had its time.
-var ErrTimeUp = errors.New("the lease's time is up")
-
-// Run opens the task and processes its input until the turn stops or the task
-// fails. It leaves no transaction open, unless ctx ends first. Call [Recheck] before it.
-func (t *Task) Run(ctx context.Context, turn Turn) (lease.TaskReport, error) {
-	r := &run{Task: t, turn: turn, report: lease.TaskReport{TaskID: t.id}, wake: async.NewSignal()}
-	t.state.Bind(turn.Interrupt)
-	resumed := t.producer != nil
-	err := r.attempt(ctx)
-	// A producer kept from an earlier lease may have been fenced since. This lease has not fenced yet.
-	if resumed && r.commits == 0 && errors.Is(err, errLost) && !kafka.Refused(err) && turn.Stop.Err() == nil {
-		t.log.Info("the warm producer is spent", "error", err)
-		err = r.attempt(ctx)
-	}
-
-	if err == nil {
-		err = r.saveHydration(ctx)
-	}
-
-	r.report.Outcome = r.outcome(err)
-	if r.report.Outcome != lease.OK {
-		r.report.Cause, r.report.Redacted = err.Error(), fault.Redacted(err)
-	}
-	if t.producer != nil {
-		for _, c := range t.committed {
-			r.report.Offsets = append(r.report.Offsets, c.Offset)
-		}
-		r.reportWaits()
-		t.processor.late.logIfWorse(t.log, time.Now().UnixMilli())
-	}
-	r.report.Base, r.report.Replayed = r.hydration.Base, r.hydration.Replayed
-	r.report.SnapshotAt = t.state.SnapshotTaken()
-	r.report.StateBytes, r.report.Working, r.report.Tail = t.state.Size(), t.state.Working(), t.state.HasTail()
-	return r.report, err
-}
-
-func (r *run) attempt(ctx context.Context) error {
-	defer r.state.Rest()
-	if r.producer != nil {
-		if len(r.state.Stores) > 0 {
-			r.hydration.Base = state.Warm
-		}
-	} else if ready, err := r.open(); !ready {
+// Resume goes on from the committed checkpoints, once the state reflects them. Each feed must start at its input's.
+func (t *Task) Resume(ctx context.Context, committed []checkpoint.Checkpoint, feeds []Feed, batchBytes int) error {
+	if err := t.Processor.Resume(ctx, committed, feeds); err != nil {
+		t.Processor.inputs = nil
 		return err
 	}
-	r.turn.Opened()
-	return r.process(ctx)
+	t.committed, t.batchBytes = committed, batchBytes
+	return t.State.Tend()
 }
 
-func (r *run) outcome(err error) lease.Outcome {
-	switch {
-	case err == nil:
-		return lease.OK
-	case fault.Of(err) == fault.Halt:
-		return lease.Halted
-	case kafka.Fenced(err):
-		return lease.Fenced
-	case kafka.Refused(err):
-		return lease.Suspect
-	case !errors.Is(err, errInterrupted):
-		return lease.Failed
-	case r.report.Records+r.report.Jobs == 0:
-		return lease.Suspect // A lease of its own will give the record more time.
+// ID returns the task's stage and partition.
+func (t *Task) ID() topology.TaskID { return t.id }
+
+// Committed returns the task's place in each input.
+func (t *Task) Committed() []checkpoint.Checkpoint { return t.committed }
+
+// Writes returns the records of the sealed batch.
+func (t *Task) Writes() []kafka.Write { return t.sealed.writes }
+
+// TakeDone returns what has been committed since it was last called.
+func (t *Task) TakeDone() (done Tally) {
+	done, t.done = t.done, Tally{}
+	return done
+}
+
+// Yield ends a run after the record in hand. It may be called beside Perform.
+func (t *Task) Yield() { t.yield.Store(true) }
+
+// InHandler reports whether the app's code is running. It may be called beside Perform.
+func (t *Task) InHandler() bool { return t.Processor.scope.Running() || t.Processor.inLanes.Load() }
+
+// Perform does one step. Handlers get ctx.
+func (t *Task) Perform(ctx context.Context, step machine.Step) (r machine.Result) {
+	switch step.Kind {
+	case machine.Work, machine.Peek:
+		r.Run, r.Err = t.work(ctx, step)
+	case machine.Seal:
+		r.Jobs, r.Err = t.commitJobs(ctx)
+		r.Sealed = t.seal()
+	case machine.Settle:
+		t.settle()
+	case machine.Tend:
+		r.Err = t.tend()
+	case machine.Snapshot:
+		r.Err = t.State.Snapshot()
+	case machine.Attempt:
+		r.Err = t.attempt(ctx)
+	case machine.Leave:
+		r.Sealed = t.leave()
+	case machine.Blame:
+		r.Jobs, r.Err = t.blame(ctx)
+	case machine.Close:
+		t.rest()
+	default:
+		r.Err = fmt.Errorf("bug: step %v needs a broker", step.Kind)
 	}
-	return lease.OK
+	if step.Kind != machine.Seal && step.Kind != machine.Close {
+		r.Untended = t.State.NeedsTending()
+	}
+	return t.withUpkeep(r)
+}
+
+func (t *Task) withUpkeep(r machine.Result) machine.Result {
+	r.Uploading, r.Compacting = t.State.Uploading(), t.State.Working()
+	return r
+}
+
+// work takes a run of records and jobs.
+func (t *Task) work(ctx context.Context, step machine.Step) (run machine.Run, err error) {
+	p := t.Processor
+	defer t.yield.Store(false)
+	for taken := 1; ; taken++ {
+		next, dry, err := p.Next(ctx)
+		switch {
+		case err != nil:
+			return run, err
+		case dry && !next.Any():
+			return t.review(machine.Run{Input: machine.Dry})
+		case !next.Any():
+			return t.review(machine.Run{Input: machine.Starved})
+		case step.Kind == machine.Peek && (next.due.Job != nil || next.rec != nil):
+			return t.peek(ctx, next)
+		}
+		if err := t.do(ctx, next); err != nil {
+			return run, err
+		}
+		enough := p.Size() >= t.batchBytes || (step.Limit > 0 && p.tally.Records+p.tally.Jobs >= step.Limit)
+		if enough || ((t.yield.Load() || p.cramped || taken >= longestRun) && !next.rehearsing()) {
+			return t.review(machine.Run{Midway: next.rehearsing()})
+		}
+	}
+}
+
+func (t *Task) do(ctx context.Context, next Work) error {
+	err := t.Processor.Do(ctx, next)
+	for try := 0; err != nil && try < t.Retries && fault.Of(err) == fault.Outage; try++ {
+		err = t.Processor.Do(ctx, next)
+	}
+	return err
+}
+
+// rehearsing asks only about the input in hand: another's rehearsed records may have to wait out a whole backlog.
+func (w Work) rehearsing() bool { return w.due.Job == nil && len(w.in.ahead) > 0 }
+
+// review says how things stand at the end of a run.
+func (t *Task) review(run machine.Run) (_ machine.Run, err error) {
+	p := t.Processor
+	p.cramped = false
+	var surveyAt int64
+	surveyAt, t.surveySince, err = p.Review(run.Input != machine.Dry)
+	if surveyAt != frontier.Never {
+		run.SurveyAt = time.UnixMilli(surveyAt)
+	}
+	run.Moved, run.Full, run.Done = t.moved(), p.Size() >= t.batchBytes, p.tally.Records+p.tally.Jobs
+	run.Backlog = p.backlog() > 4*p.tally.Records
+	if p.merge.Asked != frontier.Unset && !p.merge.Blocked() {
+		run.AwaitsUntil = time.UnixMilli(p.merge.Asked).Add(barrierPatience)
+	}
+	return run, err
+}
+
+// checkpoints returns what to commit in each input, but for where the open batch will land.
+func (t *Task) checkpoints() []checkpoint.Checkpoint {
+	checkpoints := t.Processor.Checkpoints()
+	for i := range checkpoints {
+		c := &checkpoints[i]
+		c.Attempt, c.Slot, c.Changelogs, c.Elections = t.entered, t.slot, t.proof, t.elections
+	}
+	return checkpoints
+}
+
+// moved reports whether there is anything to commit that is not sealed.
+func (t *Task) moved() bool {
+	last := t.committed
+	if t.sealed != nil {
+		last = t.sealed.checkpoints
+	}
+	return t.Processor.tally != Tally{} || t.Processor.Size() > 0 || !slices.EqualFunc(t.checkpoints(), last, checkpoint.Checkpoint.Equal)
+}
+
+// running reports whether the task has resumed, and knows its place.
+func (t *Task) running() bool { return t.committed != nil && t.Processor.inputs != nil }
+
+// commitJobs runs the jobs that wait for a commit. What they leave undone is in a store, and is committed as it is.
+func (t *Task) commitJobs(ctx context.Context) (ran bool, err error) {
+	for t.running() && t.Processor.HasJobs() && t.entered.Times == 0 && !t.jobFailed {
+		next, err := t.Processor.CommitJob()
+		if err == nil && !next.Any() {
+			break
+		}
+		if err == nil {
+			ran, err = true, t.do(ctx, next)
+		}
+		if err != nil {
+			t.jobFailed = true
+			return ran, err
+		}
+	}
+	return ran, nil
+}
+
+// seal closes the open batch, if it holds anything. Its transaction then has only finished bytes, and never waits for a handler.
+func (t *Task) seal() bool {
+	if !t.running() || !t.moved() {
+		return false
+	}
+	t.Processor.merge.Wrote(t.Processor.Size())
+	t.sealed = &sealedBatch{checkpoints: t.checkpoints(), Tally: t.Processor.TakeTally(), began: time.Now()}
+	t.sealed.writes = t.Processor.Seal()
+	return true
+}
+
+// settle takes in that the sealed batch was committed.
+func (t *Task) settle() {
+	batch := t.sealed
+	t.sealed = nil
+	if batch.repeat {
+		return
+	}
+	t.committed = t.proven(batch)
+	t.State.Committed(batch.began)
+	t.proof = t.committed[0].Changelogs
+	for i, changelog := range t.stage.ChangelogsOf(t.id.Partition) {
+		if span, written := batch.landed[changelog]; written {
+			t.State.Stores[i].Landed(span.End)
+		}
+	}
+	t.done.Records += batch.Records
+	t.done.Bad += batch.Bad
+	t.done.Jobs += batch.Jobs
+	t.done.Late += batch.Late
+}
+
+// proven returns a batch's checkpoints, with the changelogs' ends once it has landed.
+func (t *Task) proven(batch *sealedBatch) []checkpoint.Checkpoint {
+	proof, checkpoints := batch.checkpoints[0].Changelogs, slices.Clone(batch.checkpoints)
+	for i, changelog := range t.stage.ChangelogsOf(t.id.Partition) {
+		if landed, written := batch.landed[changelog]; written {
+			before, _ := proof.Of(t.stage.Stores[i].ID)
+			proof = proof.With(t.stage.Stores[i].ID, kafka.Span{Start: before.Start, End: landed.End})
+		}
+	}
+	for i := range checkpoints {
+		checkpoints[i].Changelogs = proof
+	}
+	return checkpoints
+}
+
+func (t *Task) tend() error {
+	for _, in := range t.Processor.inputs {
+		in.gathered = 0
+	}
+	return t.State.Tend()
+}
+
+// rest drops whatever is not committed. A task at rest holds no buffers.
+func (t *Task) rest() {
+	t.sealed, t.search, t.jobFailed = nil, search{}, false
+	t.Processor.Configure(nil, nil, 0)
+	t.State.Rest()
 }

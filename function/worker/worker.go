@@ -3,27 +3,117 @@
 package worker
 
 import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/wadi-streams/wadi/internal/lease"
+	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/topology"
 	"github.com/wadi-streams/wadi/tasks"
+	"github.com/wadi-streams/wadi/tasks/machine"
 )
+
+// longestLease stands in for a deadline that a lease's context lacks.
+const longestLease = 30 * time.Minute
 
 // A Worker serves one lease at a time.
 type Worker struct {
 	shared *tasks.Shared
 	meter  Meter
-	warm   map[topology.TaskID]*tasks.Task
+	tasks  map[topology.TaskID]*tasks.Leased
+	blocks map[topology.Block]*tasks.Block
 	// served means that it has had a lease, and hung that a set-up hook never returned.
 	served, hung bool
 }
 
 // New returns a worker that has no tasks yet.
 func New(shared *tasks.Shared, meter Meter) *Worker {
-	return &Worker{shared: shared, meter: meter, warm: map[topology.TaskID]*tasks.Task{}}
+	return &Worker{shared: shared, meter: meter, tasks: map[topology.TaskID]*tasks.Leased{}, blocks: map[topology.Block]*tasks.Block{}}
 }
 
 // Close frees the warm tasks, but for those whose handlers never returned.
-func (w *Worker) Close() {
-	for _, task := range w.warm {
-		task.Close()
+func (w *Worker) Close() { w.evict(lease.Lease{}) }
+
+// Serve carries out a lease before the deadline of ctx. Stuck means that some handler or hook never returned, so the process must go.
+func (w *Worker) Serve(ctx context.Context, order lease.Lease) (report *lease.Report, stuck bool) {
+	if order.Fingerprint != w.shared.Fingerprint {
+		return &lease.Report{Fingerprint: w.shared.Fingerprint}, false
 	}
+	began := w.read()
+	deadline, bounded := ctx.Deadline()
+	if !bounded {
+		deadline = began.at.Add(longestLease)
+	}
+	w.shared.Host.SawTimeout(deadline.Sub(began.at))
+	w.evict(order)
+
+	r := newRun(ctx, w, order)
+	defer r.release()
+	defer context.AfterFunc(ctx, func() {
+		r.abort()
+		r.post(func(now time.Time) { r.machine.Cancel(now) })
+	})()
+	r.begin(machine.Plan(began.at, deadline, order.For))
+	r.loop()
+
+	report = r.report(began.at)
+	report.Fingerprint, report.Load, report.Took = w.shared.Fingerprint, w.loadSince(began), time.Since(began.at)
+	report.Cold, report.MemoryMB, report.DiskMB = !w.served, w.shared.MemoryBytes>>20, w.shared.DiskBytes>>20
+	w.served = true
+	for _, task := range report.Tasks {
+		if task.Outcome != lease.OK && task.Outcome != lease.Fenced {
+			w.shared.Log.Warn("task stopped", "lease", order.ID, "task", task.String(), "outcome", task.Outcome, "cause", task.Cause)
+		}
+	}
+	return report, r.machine.Stuck() || w.hung
+}
+
+// evict closes the warm tasks that are not the lease's, so that its own have all the room.
+func (w *Worker) evict(order lease.Lease) {
+	for id, task := range w.tasks {
+		if !slices.ContainsFunc(order.Tasks, func(t lease.Task) bool { return t.TaskID == id }) {
+			task.State.Close()
+			delete(w.tasks, id)
+		}
+	}
+}
+
+// begin looks at the cluster, and makes the machine.
+func (r *run) begin(times machine.Timetable) {
+	order := machine.Order{
+		Timetable: times, CommitInterval: r.order.CommitInterval, Linger: r.order.Linger, Gather: r.order.Gather,
+		SplitAfter: r.order.SplitAfter, Alone: len(r.order.Tasks) == 1,
+	}
+	lastCall := time.AfterFunc(time.Until(times.LastCall), r.interrupt)
+	defer lastCall.Stop()
+	err := r.SetUp(r.turn.Interrupt, times.Stragglers)
+	if err != nil {
+		err = fmt.Errorf("the app's set-up hook failed: %w", err)
+	} else {
+		r.turn.Footing, err = r.shared.Inspect(r.turn.Interrupt)
+	}
+	if err == nil {
+		r.arrange(&order)
+	} else {
+		for _, part := range r.order.Tasks {
+			r.refuse(part, err)
+		}
+	}
+	r.machine = machine.NewLease(time.Now(), order)
+	if len(r.refused) > 0 {
+		r.machine.End(time.Now(), lease.TaskFailed)
+	}
+}
+
+// SetUp runs the app's hooks, unless one hangs here. The next report then ends the process.
+func (w *Worker) SetUp(ctx context.Context, grace time.Duration) error {
+	if w.hung {
+		return program.ErrSetupHung
+	}
+	err := w.shared.Program.Setup.RunWithGrace(ctx, grace)
+	w.hung = errors.Is(err, program.ErrSetupHung)
+	return err
 }

@@ -39,6 +39,23 @@ func Refused(err error) bool {
 	return slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) })
 }
 
+// A WriteError is a broker's answer to one partition's records.
+type WriteError struct {
+	Partition Partition
+	Err       error
+}
+
+func (e *WriteError) Error() string { return fmt.Sprintf("write to %v: %v", e.Partition, e.Err) }
+func (e *WriteError) Unwrap() error { return e.Err }
+
+// Unwritten returns the partition that an error is about, or the zero Partition.
+func Unwritten(err error) Partition {
+	if failure, found := errors.AsType[*WriteError](err); found {
+		return failure.Partition
+	}
+	return Partition{}
+}
+
 // Fenced reports whether a transaction failed because its id was taken over, or because it took too long.
 func Fenced(err error) bool {
 	return errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch)
@@ -154,7 +171,7 @@ func (p *Producer) send(ctx context.Context, leader int32, parcels []*parcel) er
 		}
 		parcel.delivered, parcel.landedAt = err == nil, answer.BaseOffset
 		if err != nil && (failure == nil || passing(failure)) {
-			failure = fmt.Errorf("write to %v: %w", parcel.Partition, err)
+			failure = &WriteError{parcel.Partition, err}
 		}
 	}
 	return failure

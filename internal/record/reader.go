@@ -36,6 +36,9 @@ type Reader struct {
 	portioned, paused bool
 	taken             int
 
+	// writer is the value of the last record's WriterHeader, if it had one.
+	writer []byte
+
 	position int64
 	gap      bool
 	err      error
@@ -108,6 +111,18 @@ func (r *Reader) Position() int64 { return r.position }
 // Producer returns the id of the producer of the record that Next read last, or -1.
 func (r *Reader) Producer() int64 { return r.batch.ProducerID }
 
+// WriterHeader is a record's last header if one producer writes for several tasks, and the reader must tell their records apart.
+// It holds, as a varint, the producer id that the task would have by itself. A Reader takes it off.
+const WriterHeader = "wadi.writer"
+
+// Writer is like Producer, but heeds the record's [WriterHeader].
+func (r *Reader) Writer() int64 {
+	if id, n := binary.Varint(r.writer); n > 0 {
+		return id
+	}
+	return r.Producer()
+}
+
 // LeaderEpoch returns that of the last batch that Next has entered, if there is one.
 func (r *Reader) LeaderEpoch() (epoch int32, known bool) {
 	return r.batch.PartitionLeaderEpoch, r.batch.Length > 0
@@ -155,8 +170,14 @@ func (r *Reader) decode(rec *Record) bool {
 	}
 	rec.Offset = r.batch.FirstOffset + in.number()
 	rec.Key, rec.Value, rec.Headers = in.bytes(), in.bytes(), rec.Headers[:0]
+	r.writer = nil
 	for n := in.number(); n > 0 && !in.broken; n-- {
-		rec.Headers = append(rec.Headers, Header{Key: string(in.bytes()), Value: in.bytes()})
+		key, value := in.bytes(), in.bytes()
+		if n == 1 && string(key) == WriterHeader {
+			r.writer = value
+		} else {
+			rec.Headers = append(rec.Headers, Header{Key: string(key), Value: value})
+		}
 	}
 	return !in.broken
 }

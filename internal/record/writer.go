@@ -29,17 +29,7 @@ type span struct {
 // bytes. It returns the bytes added.
 func (w *Writer) Append(r *Record, maxBatch int) int {
 	before := len(w.buf)
-	most := r.MaxSize()
-	if cap(w.buf)-before < most {
-		w.buf = slices.Grow(w.buf, max(most, before/2)) // append alone would copy a large buffer many times.
-	}
-	if w.last.count == 0 || before-w.last.start+most > maxBatch {
-		if w.last.count > 0 {
-			w.full = append(w.full, w.last)
-		}
-		w.last = span{start: before, firstTime: r.Time, maxTime: r.Time}
-		w.buf = append(w.buf, make([]byte, headerSize)...)
-	}
+	w.makeRoom(r.Time, r.MaxSize(), maxBatch)
 	timeDelta := r.Time - w.last.firstTime
 	buf := binary.AppendVarint(w.buf, int64(r.length(timeDelta, w.last.count)))
 	buf = append(buf, 0) // No attributes.
@@ -51,12 +41,31 @@ func (w *Writer) Append(r *Record, maxBatch int) int {
 	for _, header := range r.Headers {
 		buf = kbin.AppendVarintBytes(kbin.AppendVarintString(buf, header.Key), header.Value)
 	}
+	w.added(buf, r.Time)
+	return len(buf) - before
+}
 
+// makeRoom prepares for a record of at most so many bytes.
+func (w *Writer) makeRoom(time int64, most, maxBatch int) {
+	before := len(w.buf)
+	if cap(w.buf)-before < most {
+		w.buf = slices.Grow(w.buf, max(most, before/2)) // append alone would copy a large buffer many times.
+	}
+	if w.last.count == 0 || before-w.last.start+most > maxBatch {
+		if w.last.count > 0 {
+			w.full = append(w.full, w.last)
+		}
+		w.last = span{start: before, firstTime: time, maxTime: time}
+		w.buf = append(w.buf, make([]byte, headerSize)...)
+	}
+}
+
+// added takes the buffer with one more record.
+func (w *Writer) added(buf []byte, time int64) {
 	w.buf = buf
 	w.last.end = len(buf)
 	w.last.count++
-	w.last.maxTime = max(w.last.maxTime, r.Time)
-	return len(buf) - before
+	w.last.maxTime = max(w.last.maxTime, time)
 }
 
 func lengthOf(field []byte) int64 {

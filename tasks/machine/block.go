@@ -28,7 +28,7 @@ type block struct {
 	// held means that it has a producer, and fenced that this lease has taken its id, which a lease does only once.
 	held, fenced bool
 	// fenceErr is why it has no producer although it has fenced.
-	fenceErr error
+	fenceErr Outcome
 	busy     bool
 	// in holds the tasks of the Read or Commit that is under way.
 	in []*Task
@@ -57,21 +57,20 @@ func (b *block) next(c *clock, interval, grace time.Duration, ending bool) Actio
 		}
 		return action
 	}
-	waiting := func(t *Task) bool { return t.phase == hydrated && t.outcome.Err == nil }
 	switch {
 	case ending && b.unconfirmed && !slices.ContainsFunc(b.tasks, func(t *Task) bool { return t.phase != closed || t.batch == sealed }):
 		b.busy, b.unconfirmed = true, false
 		return Confirm{b.index}
-	case !slices.ContainsFunc(b.tasks, waiting):
+	case !slices.ContainsFunc(b.tasks, (*Task).waitsForPlace):
 	case !b.held && b.fenced:
 		b.failWaiting(b.fenceErr)
 	case ending:
-		b.failWaiting(errEnded)
+		b.failWaiting(Outcome{Err: errEnded, CutShort: true})
 	case !b.held:
 		b.busy, b.fenced = true, true
 		return Fence{b.index}
 	default:
-		return Read{b.index, b.begin(waiting)}
+		return Read{b.index, b.begin((*Task).waitsForPlace)}
 	}
 	return nil
 }
@@ -119,24 +118,20 @@ func (t *Task) resting() bool {
 	return t.phase == closed || (t.phase == running && t.run.Input == Dry && t.doing != Work && t.doing != Peek && t.doing != Compare)
 }
 
-func (b *block) failWaiting(err error) {
+func (b *block) failWaiting(outcome Outcome) {
 	for _, t := range b.tasks {
-		if t.phase == hydrated {
-			t.fail(err)
+		if t.waitsForPlace() {
+			t.outcome = outcome
 		}
 	}
 }
 
-func (t *Task) fail(err error) {
-	if t.outcome.Err == nil {
-		t.outcome = Outcome{Err: err, CutShort: t.stopped}
-	}
-}
+func (t *Task) waitsForPlace() bool { return t.phase == hydrated && t.outcome.Err == nil }
 
 // Fenced tells how a Fence ended.
 func (l *Lease) Fenced(block int, err error) {
 	b := l.blocks[block]
-	b.busy, b.held, b.fenceErr = false, err == nil, err
+	b.busy, b.held, b.fenceErr = false, err == nil, Outcome{Err: err, CutShort: l.ended != ""}
 }
 
 // Placed tells how a Read ended, for each of its tasks.
@@ -147,7 +142,7 @@ func (l *Lease) Placed(block int, errs []error) {
 		if errs[i] == nil {
 			t.phase = placed
 		} else {
-			t.fail(errs[i])
+			t.outcome = Outcome{Err: errs[i], CutShort: t.stopped}
 		}
 	}
 }
@@ -167,7 +162,7 @@ func (l *Lease) Committed(block int, err error, refused bool) {
 		return
 	}
 	again := !b.fenced && b.commits == 0 && !refused && l.ended == ""
-	b.held, b.fenced, b.fenceErr, b.waitsSince = false, !again, err, time.Time{}
+	b.held, b.fenced, b.fenceErr, b.waitsSince = false, !again, Outcome{Err: err}, time.Time{}
 	if again {
 		b.committedAt = time.Time{}
 	}

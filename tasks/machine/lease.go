@@ -74,7 +74,7 @@ func (l *Lease) stepTasks(c *clock) {
 	for i, t := range l.tasks {
 		p := pace{paused: l.withholds()}
 		if b := l.blockOf[i]; b != nil {
-			p.sealFrom, p.busy = b.committedAt.Add(l.order.CommitInterval), b.busy
+			p.sealFrom, p.busy = b.committedAt.Add(l.order.CommitInterval), b.busy || p.paused
 		}
 		if step := t.next(c, p); step.Kind != None {
 			l.actions = append(l.actions, Do{i, step})

@@ -282,7 +282,7 @@ func (t *Task) advance(now time.Time, did Kind, r Result) {
 		t.run, t.ranAt, t.script = r.Run, now, t.scriptAfter(r.Run)
 	case did == Survey:
 		// What the survey allows goes into the same commit.
-		t.run.SurveyAt, t.woken, t.idle, t.ranAt = time.Time{}, true, false, time.Time{}
+		t.run.SurveyAt, t.woken, t.ranAt = time.Time{}, true, time.Time{}
 	case did == Compare:
 		t.comparedAt, t.compared = now, true
 		if r.Behind {
