@@ -44,7 +44,8 @@ func newTerm(c *Coordinator, g *group) *term {
 		known: Status{Active: true}, watches: map[topology.TaskID][]*kafka.Stream{},
 		history: history{tallies: map[topology.TaskID]status.Tally{}, halts: map[topology.TaskID]lease.TaskReport{}},
 		scheduler: schedule.New(schedule.Config{
-			LeaseTime: s.LeaseTime, MaxDelay: s.MaxDelay, UpkeepAfter: s.UpkeepAfter, MaxConcurrency: s.MaxConcurrency, Seed: rand.Uint64(),
+			LeaseTime: s.LeaseTime, MaxDelay: s.MaxDelay, CommitInterval: s.CommitInterval, UpkeepAfter: s.UpkeepAfter,
+			MaxConcurrency: s.MaxConcurrency, Seed: rand.Uint64(),
 		}),
 	}
 }

@@ -60,6 +60,7 @@ AWS credentials and the region come from the usual AWS variables or the task's r
 	flags.DurationVar(&s.FunctionTimeout, "function-timeout", s.FunctionTimeout, "the function's own timeout")
 	flags.DurationVar(&s.LeaseTime, "lease-time", s.LeaseTime, "longest that one invocation takes records")
 	flags.DurationVar(&s.MaxDelay, "max-delay", s.MaxDelay, "how long a record may wait, so that fewer invocations do the work")
+	flags.DurationVar(&s.CommitInterval, "commit-interval", s.CommitInterval, "least time between the commits of steady input; 0s commits back to back")
 	flags.IntVar(&s.MaxConcurrency, "max-concurrency", s.MaxConcurrency, "most invocations at once")
 	flags.BoolVar(&s.TenantRouting, "tenant-routing", s.TenantRouting, "send each slot's name as the tenant id; true exactly when the function has tenant isolation")
 	flags.DurationVar(&s.UpkeepAfter, "upkeep-after", s.UpkeepAfter, "how long a task is quiet before it takes a snapshot")

@@ -37,7 +37,10 @@ func (s *Scheduler) grant(now time.Time, slot *slot) {
 		return
 	}
 	s.granted++
-	g := &grant{slot, now, lease.Lease{ID: strconv.Itoa(s.granted), Slot: slot.number, For: s.config.LeaseTime, Linger: slot.linger, Gather: s.config.MaxDelay}}
+	g := &grant{slot, now, lease.Lease{
+		ID: strconv.Itoa(s.granted), Slot: slot.number, For: s.config.LeaseTime,
+		Linger: slot.linger, Gather: s.config.MaxDelay, CommitInterval: s.config.CommitInterval,
+	}}
 	order := &g.lease
 	shorten := func(to time.Duration) { order.For = min(order.For, to) }
 	opened := 0

@@ -18,8 +18,8 @@ import (
 
 // Config is what a user can set.
 type Config struct {
-	LeaseTime, MaxDelay, UpkeepAfter time.Duration
-	MaxConcurrency                   int
+	LeaseTime, MaxDelay, CommitInterval, UpkeepAfter time.Duration
+	MaxConcurrency                                   int
 	// Seed drives the jitter.
 	Seed uint64
 }

@@ -163,6 +163,7 @@ func TestEveryOption(t *testing.T) {
 	props.Secrets = map[string]awssecretsmanager.ISecret{"BILLING_LOGIN": billingLogin}
 	props.Environment = map[string]string{"STEP": "2", "WADI_LOG_LEVEL": "debug"}
 	props.MaxConcurrency, props.MaxDelay, props.Standby, props.NoTenantIsolation = 7, time.Second, true, true
+	props.CommitInterval = new(time.Duration(0))
 	props.AlarmTopic = awssns.NewTopic(stack, new("Pager"), nil)
 	app := add(t, stack, "App", props)
 	awssqs.NewQueue(stack, new("Queue"), nil).GrantSendMessages(app.Function)
@@ -174,7 +175,8 @@ func TestEveryOption(t *testing.T) {
 		"WADI_REGISTRY_CA_SECRET": secretARN("registry-ca"),
 	}}})
 	for name, want := range map[string]string{
-		"WADI_MAX_CONCURRENCY": "7", "WADI_MAX_DELAY": "1s", "WADI_TENANT_ROUTING": "false", "WADI_LOG_LEVEL": "debug", "WADI_KAFKA_SECRET": secretARN("login"),
+		"WADI_MAX_CONCURRENCY": "7", "WADI_MAX_DELAY": "1s", "WADI_COMMIT_INTERVAL": "0s",
+		"WADI_TENANT_ROUTING": "false", "WADI_LOG_LEVEL": "debug", "WADI_KAFKA_SECRET": secretARN("login"),
 	} {
 		if got := x.setting(name); got != `"`+want+`"` {
 			t.Errorf("the coordinator's %s is %s, want %s", name, got, want)
@@ -370,6 +372,9 @@ func TestBadPropsAreRefusedWithTheFix(t *testing.T) {
 		"from 512 to 10240":                     func(p *cdk.Props) { p.DiskMB = 20000 },
 		"Timeout is 60ns":                       func(p *cdk.Props) { p.Timeout = 60 },
 		"MaxDelay is 5ns":                       func(p *cdk.Props) { p.MaxDelay = 5 },
+		"CommitInterval is 25ns":                func(p *cdk.Props) { p.CommitInterval = new(time.Duration(25)) },
+		"CommitInterval is 2m0s":                func(p *cdk.Props) { p.CommitInterval = new(2 * time.Minute) },
+		"set the prop CommitInterval":           variable("WADI_COMMIT_INTERVAL", "1s"),
 		"MaxConcurrency is -1":                  func(p *cdk.Props) { p.MaxConcurrency = -1 },
 		"set it to ARM64 or AMD64":              func(p *cdk.Props) { p.Architecture = "x86" },
 		"set the prop Timeout":                  variable("WADI_LEASE_TIME", "1h"),

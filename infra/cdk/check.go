@@ -69,6 +69,10 @@ func (p Props) check() error {
 		"Timeout is %v: set it to whole seconds, from 30 * time.Second (a lease needs time to start and to commit) to 15 * time.Minute", p.Timeout)
 	m.unless(p.MaxConcurrency > 0, "MaxConcurrency is %d: set it to 1 or more", p.MaxConcurrency)
 	m.unless(p.MaxDelay == 0 || p.MaxDelay >= time.Millisecond, "MaxDelay is %v: set it to 0, or to a duration such as time.Second", p.MaxDelay)
+	if interval := p.CommitInterval; interval != nil {
+		m.unless(*interval == 0 || (time.Millisecond <= *interval && *interval <= p.Timeout/2),
+			"CommitInterval is %v: set it to 0, or from time.Millisecond to half of Timeout, which is how long a lease lasts", *interval)
+	}
 	m.unless(p.AlarmLag > 0, "AlarmLag is %d: set it to 1 or more", p.AlarmLag)
 	m.unless(p.Architecture == ARM64 || p.Architecture == AMD64, "Architecture is %q: set it to ARM64 or AMD64", p.Architecture)
 	m.unless(slices.Contains([]S3Endpoint{"", CreateS3Endpoint, ExistingS3Endpoint}, p.S3Endpoint),

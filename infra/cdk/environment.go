@@ -19,8 +19,9 @@ var setByProp = map[string]string{
 	"WADI_BROKERS": "Cluster", "WADI_KAFKA_AUTH": "Cluster", "WADI_KAFKA_SECRET": "Cluster", "WADI_KAFKA_CA_SECRET": "Cluster",
 	"WADI_REGISTRY_URL": "Registry", "WADI_REGISTRY_SECRET": "Registry", "WADI_REGISTRY_CA_SECRET": "Registry", "WADI_GLUE_REGISTRY": "Registry",
 	"WADI_DISK_MB": "DiskMB", "WADI_FUNCTION_TIMEOUT": "Timeout", "WADI_LEASE_TIME": "Timeout",
-	"WADI_MAX_CONCURRENCY": "MaxConcurrency", "WADI_MAX_DELAY": "MaxDelay", "WADI_TENANT_ROUTING": "NoTenantIsolation",
-	"WADI_ROLE": "", "WADI_LOCAL": "", "WADI_BUCKET": "", "WADI_S3_ENDPOINT": "", "WADI_FUNCTION": "", "WADI_DEPLOYMENT": "", "WADI_METRICS_EVERY": "", "WADI_METRICS_NAMESPACE": "",
+	"WADI_MAX_CONCURRENCY": "MaxConcurrency", "WADI_MAX_DELAY": "MaxDelay", "WADI_COMMIT_INTERVAL": "CommitInterval",
+	"WADI_TENANT_ROUTING": "NoTenantIsolation",
+	"WADI_ROLE":           "", "WADI_LOCAL": "", "WADI_BUCKET": "", "WADI_S3_ENDPOINT": "", "WADI_FUNCTION": "", "WADI_DEPLOYMENT": "", "WADI_METRICS_EVERY": "", "WADI_METRICS_NAMESPACE": "",
 }
 
 func isSetting(name string) bool { return strings.HasPrefix(name, "WADI_") }
@@ -113,6 +114,9 @@ func (a *App) coordinatorEnvironment() environment {
 	e.set("WADI_LEASE_TIME", (a.props.Timeout / 2).String())
 	e.set("WADI_MAX_CONCURRENCY", strconv.Itoa(a.props.MaxConcurrency))
 	e.set("WADI_MAX_DELAY", a.props.MaxDelay.String())
+	if interval := a.props.CommitInterval; interval != nil {
+		e.set("WADI_COMMIT_INTERVAL", interval.String())
+	}
 	e.set("WADI_TENANT_ROUTING", strconv.FormatBool(!a.props.NoTenantIsolation))
 	e.set("WADI_LISTEN", cmp.Or(a.props.Environment["WADI_LISTEN"], "127.0.0.1:8080"))
 	e.set("WADI_METRICS_EVERY", "30s")

@@ -56,6 +56,9 @@ type Props struct {
 	MaxConcurrency int
 	// MaxDelay is how long a record may wait, so that fewer invocations do the work.
 	MaxDelay time.Duration
+	// CommitInterval is the least time between the commits of steady input: a longer one makes fewer
+	// requests to Kafka. The default is 25 ms, and new(time.Duration(0)) commits back to back.
+	CommitInterval *time.Duration
 	// Architecture is that of both programs. The default is ARM64.
 	Architecture Architecture
 	// NoTenantIsolation is for Regions that lack it. Tasks then find their warm sandboxes less often.

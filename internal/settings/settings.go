@@ -95,6 +95,8 @@ type Coordinator struct {
 	LeaseTime time.Duration `env:"WADI_LEASE_TIME" envDefault:"1m"`
 	// MaxDelay is how long a record may wait so that fewer invocations do the work.
 	MaxDelay time.Duration `env:"WADI_MAX_DELAY" envDefault:"0s"`
+	// CommitInterval is the least time between the commits of steady input. Zero commits back to back.
+	CommitInterval time.Duration `env:"WADI_COMMIT_INTERVAL" envDefault:"25ms"`
 	// MaxConcurrency is the most invocations at once.
 	MaxConcurrency int `env:"WADI_MAX_CONCURRENCY" envDefault:"100"`
 	// TenantRouting must be on exactly when the function has tenant isolation.
@@ -156,12 +158,16 @@ func (f Function) Check() error {
 
 // Check reports every setting that is missing or out of range.
 func (c Coordinator) Check() error {
+	// The default is never refused, however short a lease is.
+	longestInterval := max(c.LeaseTime, Defaults[Coordinator]().CommitInterval)
 	return errors.Join(
 		c.check(),
 		need(c.Function != "", "WADI_FUNCTION", "the name or ARN of the Lambda function"),
 		need(c.FunctionTimeout >= time.Second, "WADI_FUNCTION_TIMEOUT", "the function's timeout, 1s or more"),
 		need(c.LeaseTime > 0, "WADI_LEASE_TIME", "a positive duration"),
 		need(c.MaxDelay >= 0, "WADI_MAX_DELAY", "0s or more"),
+		need(c.CommitInterval >= 0 && c.CommitInterval <= longestInterval, "WADI_COMMIT_INTERVAL",
+			fmt.Sprintf("0s or more, and no more than WADI_LEASE_TIME (%v), as every lease commits before it ends", c.LeaseTime)),
 		need(c.MaxConcurrency > 0, "WADI_MAX_CONCURRENCY", "1 or more"),
 		need(c.UpkeepAfter > 0, "WADI_UPKEEP_AFTER", "a positive duration"),
 		need(c.SessionTimeout >= time.Second, "WADI_SESSION_TIMEOUT", "1s or more"),
