@@ -32,6 +32,7 @@ type grant struct {
 }
 
 func (s *Scheduler) grant(now time.Time, slot *slot) {
+	s.settleFollowers(now, slot)
 	if due := slot.dueAt(now); slot.gone || due.IsZero() || due.After(now) {
 		s.review(now, slot)
 		return
@@ -45,7 +46,8 @@ func (s *Scheduler) grant(now time.Time, slot *slot) {
 	shorten := func(to time.Duration) { order.For = min(order.For, to) }
 	opened := 0
 	for _, t := range slot.tasks {
-		part := lease.Task{TaskID: t.id, Role: s.role(now, t)}
+		part := lease.Task{TaskID: t.id, Role: s.role(now, t), Leaving: t.movingTo != nil}
+		t.records = 0
 		switch part.Role {
 		case lease.Watch:
 			if part.Offsets = t.offsets; !t.wakeAt.IsZero() {
@@ -65,7 +67,9 @@ func (s *Scheduler) grant(now time.Time, slot *slot) {
 		order.Tasks = append(order.Tasks, part)
 	}
 	for _, t := range slot.incoming {
-		order.Tasks = append(order.Tasks, lease.Task{TaskID: t.id, Role: lease.Prepare})
+		if !t.follows {
+			order.Tasks = append(order.Tasks, lease.Task{TaskID: t.id, Role: lease.Prepare})
+		}
 	}
 
 	throttled := !s.throttledAt.IsZero() && now.Sub(s.throttledAt) < calmFor

@@ -29,6 +29,7 @@ func (s *Scheduler) end(now time.Time, g *grant, opened, prepared func(*task, le
 			prepared(t, part)
 		}
 	}
+	s.settleFollowers(now, g.slot)
 }
 
 // jitter is drawn once for a lease, so that tasks that failed together are retried together.
@@ -47,14 +48,14 @@ func (s *Scheduler) Reported(now time.Time, id string, report lease.Report) {
 		}
 		return lease.TaskReport{Outcome: lease.Failed, Cause: "the report left the task out"}
 	}
-	jitter := s.jitter()
+	jitter, excused := s.jitter(), s.excused(g, report)
 	s.end(now, g, func(t *task, part lease.Task) {
 		s.noteUpkeep(now, t, part.Role, reportOf(t))
 		if reported := reportOf(t); reported.Offsets != nil {
 			t.paused = reported.Paused
 			s.setWaits(t, reported.Waits)
 		}
-		t.conclude(now, jitter, reportOf(t), report.Ended)
+		t.conclude(now, jitter, reportOf(t), report.Ended, excused)
 	}, func(t *task, _ lease.Task) {
 		switch prepared := reportOf(t); {
 		case prepared.Outcome != lease.OK:
@@ -72,12 +73,29 @@ func (s *Scheduler) Reported(now time.Time, id string, report lease.Report) {
 	s.review(now, g.slot)
 }
 
+// excused reports whether the blocks that a lease lost give no reason to wait: they had got somewhere first,
+// or one of their tasks was moved or stopped from here.
+func (s *Scheduler) excused(g *grant, report lease.Report) bool {
+	gained := func(r lease.TaskReport) bool { return withBlock(r) && r.Records+r.Jobs > 0 }
+	taken := func(part lease.Task) bool {
+		t := s.tasks[part.TaskID]
+		return part.Role != lease.Prepare && (t == nil || t.slot != g.slot)
+	}
+	return slices.ContainsFunc(report.Tasks, gained) || slices.ContainsFunc(g.lease.Tasks, taken)
+}
+
+// withBlock reports whether a task stopped for no fault of its own, but because its block did.
+func withBlock(report lease.TaskReport) bool { return report.Outcome == lease.Fenced }
+
 // relieve splits a slot that was too much for its sandbox.
 func (s *Scheduler) relieve(now time.Time, full *slot, ended lease.Ending) {
 	switch {
 	case full.gone:
 	case ended == lease.Overloaded && !full.moving() && s.mayGrow():
-		s.split(now, full, func(t *task) int64 { return t.records }, s.prepareMove)
+		s.split(now, full, func(t *task) int64 { return t.records }, func(t *task, to *slot) {
+			s.prepareMove(t, to)
+			t.follows = !t.heardAt.Equal(now) && now.Sub(t.workedAt) >= calmFor
+		})
 	case ended == lease.Crowded:
 		var bytes int64 = 1
 		for _, t := range full.tasks {
@@ -104,7 +122,7 @@ func (s *Scheduler) noteUpkeep(now time.Time, t *task, role lease.Role, report l
 }
 
 // conclude takes in a task's part of a report.
-func (t *task) conclude(now time.Time, jitter float64, report lease.TaskReport, ended lease.Ending) {
+func (t *task) conclude(now time.Time, jitter float64, report lease.TaskReport, ended lease.Ending, excused bool) {
 	moved := report.Records+report.Jobs > 0 || (report.Offsets != nil && !slices.Equal(report.Offsets, t.offsets))
 	if report.Offsets != nil {
 		if t.offsets, t.wakeAt = report.Offsets, (time.Time{}); report.WakeIn != nil {
@@ -134,8 +152,16 @@ func (t *task) conclude(now time.Time, jitter float64, report lease.TaskReport, 
 		report.Outcome = lease.Halted
 	}
 
-	switch report.Outcome {
-	case lease.OK:
+	switch {
+	case withBlock(report) && excused:
+		t.absolve()
+	case withBlock(report):
+		t.failWithBlock(now, jitter, report.Cause)
+	case report.Outcome == lease.OK:
+		// A lease that was cut short may have tried no commit.
+		if ended == lease.Idle || ended == lease.TimeUp {
+			t.absolve()
+		}
 		if ended == lease.Idle && !report.Hydrating {
 			// Input was seen that the lease did not find. If it is seen again, that must not spin.
 			if t.trouble = (trouble{failures: t.failures}); t.behind && !moved {
@@ -149,10 +175,10 @@ func (t *task) conclude(now time.Time, jitter float64, report lease.TaskReport, 
 		if report.Records == 0 && !report.Hydrating && t.cause == "" && ended == lease.TimeUp {
 			return
 		}
-	case lease.Suspect:
+	case report.Outcome == lease.Suspect:
 		t.deaths, t.died = max(deaths+1, deathsToIsolate), report.Cause
 		t.fail(now, jitter, report.Cause, false)
-	case lease.Halted:
+	case report.Outcome == lease.Halted:
 		t.deaths = 0
 		t.fail(now, jitter, report.Cause, true)
 	default:

@@ -88,21 +88,28 @@ func (s *Scheduler) Assign(now, asOf time.Time, offsets Offsets, ranIn map[topol
 			s.remove(s.tasks[id])
 		}
 	}
+	var added []topology.TaskID
 	for _, id := range sortedIDs(offsets) {
-		t := s.tasks[id]
-		switch {
+		switch t := s.tasks[id]; {
 		case t == nil:
-			t = &task{id: id}
-			s.tasks[id] = t
-			s.home(now, ranIn[id]).add(t)
-		case t.grant != nil || !t.heardAt.Before(asOf) || slices.Equal(t.offsets, offsets[id]):
-			continue
+			added = append(added, id)
+		case t.grant == nil && t.heardAt.Before(asOf) && !slices.Equal(t.offsets, offsets[id]):
+			// Someone else has moved the offsets, so what the task failed at no longer stands in its way.
+			s.startFrom(now, t, offsets[id])
 		}
-		// Someone else has moved the offsets, so what the task failed at no longer stands in its way.
-		t.offsets, t.trouble, t.paused = offsets[id], trouble{}, nil
-		s.watch(t)
-		s.review(now, t.slot)
 	}
+	s.house(added, func(id topology.TaskID, f *family) {
+		t := &task{id: id}
+		s.tasks[id] = t
+		s.home(now, f, ranIn[id]).add(t)
+		s.startFrom(now, t, offsets[id])
+	})
+}
+
+func (s *Scheduler) startFrom(now time.Time, t *task, offsets []int64) {
+	t.offsets, t.trouble, t.paused = offsets, trouble{}, nil
+	s.watch(t)
+	s.review(now, t.slot)
 }
 
 // Skipping tells of the skip commands that a task has yet to carry out.
@@ -168,7 +175,6 @@ func (s *Scheduler) Retry(now time.Time) {
 	}
 }
 
-// sortedIDs keeps the tasks of one partition number together, so that they tend to share a slot.
 func sortedIDs[V any](tasks map[topology.TaskID]V) []topology.TaskID {
 	return slices.SortedFunc(maps.Keys(tasks), func(a, b topology.TaskID) int {
 		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Stage, b.Stage))

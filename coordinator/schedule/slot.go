@@ -5,19 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/wadi-streams/wadi/internal/lease"
 )
-
-// A family is up to one lease's worth of tasks. They start in one slot, which
-// splits under load, and merge back into one when the load has gone.
-type family struct {
-	number int
-	slots  []*slot
-	size   int
-	// tooBig is the least state that has overfilled one of its sandboxes, or 0.
-	tooBig int64
-}
 
 // A slot is tasks that share one lease at a time, and so one sandbox.
 type slot struct {
@@ -55,13 +43,8 @@ const (
 // FirstSlot is the name of the slot that the first tasks start in.
 const FirstSlot = "slot-0.0"
 
-// home returns a slot with room for a new task, of the given number if it can.
-func (s *Scheduler) home(now time.Time, number int64) *slot {
-	n := len(s.families)
-	if n == 0 || s.families[n-1].size >= lease.MaxTasks {
-		s.families = append(s.families, &family{number: n})
-	}
-	f := s.families[len(s.families)-1]
+// home returns a slot of the family for a new task, of the given number if it can.
+func (s *Scheduler) home(now time.Time, f *family, number int64) *slot {
 	f.size++
 	for ; ; number++ {
 		switch found := f.slot(number); {
@@ -71,13 +54,6 @@ func (s *Scheduler) home(now time.Time, number int64) *slot {
 			return found
 		}
 	}
-}
-
-func (f *family) slot(number int64) *slot {
-	if i := slices.IndexFunc(f.slots, func(other *slot) bool { return other.number == number }); i >= 0 {
-		return f.slots[i]
-	}
-	return nil
 }
 
 // newSlot takes the first free number, under whose name a sandbox may still be warm.
@@ -134,7 +110,7 @@ func (s *Scheduler) prepareMove(t *task, to *slot) {
 
 func (s *Scheduler) cancelMove(t *task) {
 	if to := t.movingTo; to != nil {
-		t.movingTo, to.incoming = nil, without(to.incoming, t)
+		t.movingTo, t.follows, to.incoming = nil, false, without(to.incoming, t)
 		s.dropIfEmpty(to)
 	}
 }
@@ -156,25 +132,32 @@ func (slot *slot) dueAt(now time.Time) (at time.Time) {
 	return at
 }
 
-// split parts a slot's tasks in two of about equal weight. The heaviest task stays.
+// split gives part of a slot's tasks to a new one, by way of place.
 func (s *Scheduler) split(now time.Time, from *slot, weight func(*task) int64, place func(*task, *slot)) {
-	byWeight := slices.SortedStableFunc(slices.Values(from.tasks), func(a, b *task) int { return cmp.Compare(weight(b), weight(a)) })
-	var to *slot
-	var stays, goes int64
-	for _, t := range byWeight {
-		if weight(t) == 0 || stays <= goes {
-			stays += weight(t)
-			continue
-		}
-		if to == nil {
-			to = s.newSlot(from.family, now)
-			to.load, to.linger = from.load, from.linger
-		}
-		goes += weight(t)
+	from.changedAt = now
+	leaving := cut(from.tasks, weight)
+	if len(leaving) == 0 {
+		return
+	}
+	to := s.newSlot(from.family, now)
+	to.load, to.linger = from.load, from.linger
+	for _, t := range leaving {
 		place(t, to)
 	}
-	if from.changedAt = now; to != nil {
-		s.review(now, to)
+	s.review(now, to)
+}
+
+// settleFollowers moves the idle tasks of a split once the busy ones have moved, or leaves them if none has.
+func (s *Scheduler) settleFollowers(now time.Time, to *slot) {
+	if slices.ContainsFunc(to.incoming, func(t *task) bool { return !t.follows }) {
+		return
+	}
+	for _, t := range slices.Clone(to.incoming) {
+		if len(to.tasks) > 0 {
+			s.move(now, t, to)
+		} else {
+			s.cancelMove(t)
+		}
 	}
 }
 
@@ -195,22 +178,22 @@ func (s *Scheduler) considerMerge(now time.Time, from *slot) time.Time {
 		return at
 	}
 	from.changedAt = now
-	for _, into := range from.family.slots {
-		if into == from || !from.fitsInto(now, into) {
-			continue
-		}
-		into.load, into.loadAt, into.changedAt = into.loadNow(now)+from.loadNow(now), now, now
-		for _, t := range slices.Clone(from.tasks) {
-			// A lease cannot be given more tasks, so one that is running would keep an idle task waiting.
-			if t.stateBytes > 0 && now.Sub(t.workedAt) < calmFor || into.grant != nil {
-				s.prepareMove(t, into)
-			} else {
-				s.move(now, t, into)
-			}
-		}
-		s.review(now, into)
-		break
+	fitting := slices.DeleteFunc(slices.Clone(from.family.slots), func(into *slot) bool { return into == from || !from.fitsInto(now, into) })
+	if len(fitting) == 0 {
+		return now.Add(calmFor)
 	}
+	// The nearest slot makes the fewest blocks.
+	into := slices.MinFunc(fitting, func(a, b *slot) int { return cmp.Compare(from.distance(a), from.distance(b)) })
+	into.load, into.loadAt, into.changedAt = into.loadNow(now)+from.loadNow(now), now, now
+	for _, t := range slices.Clone(from.tasks) {
+		// A lease cannot be given more tasks, so one that is running would keep an idle task waiting.
+		if t.stateBytes > 0 && now.Sub(t.workedAt) < calmFor || into.grant != nil {
+			s.prepareMove(t, into)
+		} else {
+			s.move(now, t, into)
+		}
+	}
+	s.review(now, into)
 	return now.Add(calmFor)
 }
 

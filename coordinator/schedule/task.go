@@ -11,6 +11,8 @@ type task struct {
 	slot *slot
 	// movingTo is the slot that hydrates the task while its own still runs it.
 	movingTo *slot
+	// follows means that it moves only to keep its range whole. It is idle, so it is not hydrated first.
+	follows bool
 	// grant is the lease that has it open.
 	grant *grant
 
@@ -26,7 +28,8 @@ type task struct {
 	waits  bool
 	paused []int
 	// workedAt is when it last committed records.
-	workedAt   time.Time
+	workedAt time.Time
+	// records counts those of its slot's last lease.
 	records    int64
 	stateBytes int64
 
@@ -39,6 +42,8 @@ type trouble struct {
 	retryAt  time.Time
 	cause    string
 	halted   bool
+	// blameless means that they were all its block's failures, and none its own.
+	blameless bool
 	// deaths counts those that ended as a fatal record would end them, and died is how the last one did.
 	deaths int
 	died   string
@@ -87,6 +92,7 @@ const (
 // fail backs the task off. Its first outage is retried at once, as that is mostly a dead sandbox or a move.
 func (t *task) fail(now time.Time, jitter float64, cause string, halted bool) {
 	t.failures++
+	t.blameless = false
 	if halted || !t.halted {
 		t.cause = cause
 	}
@@ -101,6 +107,23 @@ func (t *task) fail(now time.Time, jitter float64, cause string, halted bool) {
 	t.retryAt = now.Add(time.Duration(float64(pause) * jitter))
 	if t.blocked() {
 		t.retryAt = earliest(t.retryAt, t.blockedUntil)
+	}
+}
+
+// failWithBlock backs off a task whose block got nowhere. That is routine the first time, so no cause is shown yet.
+func (t *task) failWithBlock(now time.Time, jitter float64, cause string) {
+	blameless := t.blameless || t.cause == ""
+	if blameless && !t.blameless {
+		t.failures, cause = 0, ""
+	}
+	t.fail(now, jitter, cause, false)
+	t.blameless = blameless
+}
+
+// absolve forgets the failures of a task's block, once that works again.
+func (t *task) absolve() {
+	if t.blameless {
+		t.failures, t.retryAt, t.cause, t.blameless = 0, time.Time{}, "", false
 	}
 }
 

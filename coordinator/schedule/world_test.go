@@ -30,6 +30,11 @@ type world struct {
 	limit     int
 
 	running, invocations, events, stolen int
+	// live holds the invocations that are running, and bystanders counts the tasks that were fenced though they were not leaving.
+	live       []*invocation
+	bystanders int
+	// prepared counts the tasks that were hydrated for a move.
+	prepared int
 }
 
 // A watcher is one coordinator.
@@ -198,12 +203,14 @@ type invocation struct {
 	reports map[topology.TaskID]*lease.TaskReport
 	diesAt  time.Time
 	done    int64
-	finish  func(*lease.Report)
+	// lost holds the tasks whose blocks have been fenced.
+	lost   map[topology.TaskID]bool
+	finish func(*lease.Report)
 }
 
 func (w *world) start(order lease.Lease, finish func(*lease.Report)) {
 	w.running++
-	v := &invocation{order: order, began: w.now, reports: map[topology.TaskID]*lease.TaskReport{}, finish: finish}
+	v := &invocation{order: order, began: w.now, reports: map[topology.TaskID]*lease.TaskReport{}, lost: map[topology.TaskID]bool{}, finish: finish}
 	if w.faulty() {
 		v.diesAt = w.now.Add(time.Duration(w.random.Int64N(int64(2 * time.Second))))
 	}
@@ -211,11 +218,50 @@ func (w *world) start(order lease.Lease, finish func(*lease.Report)) {
 		if part.Role.Opens() {
 			v.reports[part.TaskID] = &lease.TaskReport{TaskID: part.TaskID, Outcome: lease.OK, StateBytes: 1000}
 		}
+		if part.Role == lease.Prepare {
+			w.prepared++
+		}
 		if part.Role == lease.Run || part.Role == lease.Upkeep {
+			w.fence(part.TaskID)
 			w.tasks[part.TaskID].holder = v
 		}
 	}
+	w.live = append(w.live, v)
 	w.after(20*time.Millisecond, func() { w.work(v) })
+}
+
+// blocks returns those in which the function commits a lease's tasks.
+func (w *world) blocks(order lease.Lease) (blocks []topology.Block) {
+	held := slices.DeleteFunc(slices.Clone(order.Tasks), func(part lease.Task) bool { return part.Role == lease.Prepare })
+	for _, together := range groupBy(held, func(part lease.Task) bool { return part.Leaving }) {
+		var ids []topology.TaskID
+		for _, part := range together {
+			ids = append(ids, part.TaskID)
+		}
+		blocks = append(blocks, topology.Cover(ids, func(string) int32 { return int32(len(w.ids)) })...)
+	}
+	return blocks
+}
+
+// fence takes from each running invocation the block that holds a task.
+func (w *world) fence(id topology.TaskID) {
+	for _, v := range w.live {
+		held := slices.ContainsFunc(v.order.Tasks, func(part lease.Task) bool { return part.TaskID == id && part.Role != lease.Prepare })
+		if !held || v.lost[id] {
+			continue
+		}
+		blocks := w.blocks(v.order)
+		block := blocks[slices.IndexFunc(blocks, func(b topology.Block) bool { return b.Holds(id) })]
+		for _, part := range v.order.Tasks {
+			if !block.Holds(part.TaskID) {
+				continue
+			}
+			v.lost[part.TaskID] = true
+			if !part.Leaving {
+				w.bystanders++
+			}
+		}
+	}
 }
 
 // work is one tick of an invocation.
@@ -245,9 +291,9 @@ func (w *world) work(v *invocation) {
 		case task.blocked:
 			report.Outcome, report.Blocked, report.Cause, ended = lease.Failed, true, "unstable", lease.TaskFailed
 			continue
-		case task.holder != v:
+		case v.lost[part.TaskID]:
 			w.stolen++
-			report.Outcome, report.Cause, ended = lease.Failed, "fenced", lease.TaskFailed
+			ended = lease.TaskFailed
 			continue
 		case task.poisoned >= task.committed && task.poisoned < task.committed+n:
 			n = task.poisoned - task.committed
@@ -276,6 +322,7 @@ func (w *world) work(v *invocation) {
 		w.after(tick, func() { w.work(v) })
 		return
 	}
+	w.live = without(w.live, v)
 	if w.running--; dies {
 		v.finish(nil)
 		return
@@ -284,7 +331,10 @@ func (w *world) work(v *invocation) {
 	report := &lease.Report{Ended: ended, Woken: woken, Took: took, Load: min(1, float64(v.done)/tickCapacity/float64(took/tick))}
 	for _, part := range v.order.Tasks {
 		if task := v.reports[part.TaskID]; task != nil {
-			if task.Outcome != lease.Failed && part.Role != lease.Prepare {
+			if v.lost[part.TaskID] && ended == lease.TaskFailed {
+				task.Outcome, task.Cause = lease.Fenced, "fenced"
+			}
+			if task.Outcome != lease.Failed && task.Outcome != lease.Fenced && part.Role != lease.Prepare {
 				task.Offsets = []int64{w.tasks[part.TaskID].committed}
 			}
 			report.Tasks = append(report.Tasks, *task)
