@@ -16,9 +16,9 @@ var (
 		targets: []target{limit("invocations", 0), limit("coordinator_cpu_share", 0.02), limit("coordinator_peak_rss_mb", 64)},
 	}
 	// trickle is a record a second over 16 partitions.
-	trickle = billedCase("trickle", 1)
+	trickle = billedCase("trickle", 1, 0.015)
 	// steady is 1,000 records a second over 16 partitions, where a record may wait a second.
-	steady = billedCase("steady", 1000, "WADI_MAX_DELAY=1s")
+	steady = billedCase("steady", 1000, 0.04, "WADI_MAX_DELAY=1s")
 )
 
 const billedSpan = 20 * time.Second
@@ -62,7 +62,7 @@ func runIdle(ctx context.Context, b *bench) (_ []result, err error) {
 
 // billedCase measures the bill at a rate, from a warm sandbox. A run is too short to meet a snapshot,
 // which a task takes once an hour at these rates. Its dollars leave out the coordinator.
-func billedCase(name string, rate int, variables ...string) benchCase {
+func billedCase(name string, rate int, mostBilled float64, variables ...string) benchCase {
 	try := func(b *bench, ctx context.Context, _ side, j job) (_ figures, err error) {
 		t, err := b.openTraffic(ctx, j, 16, newBook(workload.Keys))
 		if err != nil {
@@ -95,5 +95,5 @@ func billedCase(name string, rate int, variables ...string) benchCase {
 			{"max_ms", waits.wait(1)},
 		}, nil
 	}
-	return benchCase{name: name, handler: "sum", sides: []side{wadiSide}, run: alternating(try), targets: []target{limit("billed_share", 0.1)}}
+	return benchCase{name: name, handler: "sum", sides: []side{wadiSide}, run: alternating(try), targets: []target{limit("billed_share", mostBilled)}}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/wadi-streams/wadi/tests/bench/workload"
@@ -12,11 +13,48 @@ import (
 // latency is sum at 1,000 records a second. Wadi's leases are cut from a minute to a third of the
 // measured time, so that it changes leases 15 times as often as it would by default.
 var latency = benchCase{
-	name: "latency", handler: "sum", sides: []side{wadiSide, shipped, tuned}, run: alternating((*bench).latency),
-	targets: []target{atMost("p50_ms", 1.0/3, shipped), atMost("p99_ms", 1.0/3, shipped), atMost("p50_ms", 1, tuned), atMost("p99_ms", 1, tuned)},
+	name: "latency", handler: "sum", sides: []side{wadiSide, shipped},
+	run:     alternating(func(b *bench, ctx context.Context, s side, j job) (figures, error) { return b.latency(ctx, s, j) }),
+	targets: []target{atMost("p50_ms", 1.0/3, shipped), atMost("p99_ms", 1.0/3, shipped)},
 }
 
-func (b *bench) latency(ctx context.Context, s side, j job) (_ figures, err error) {
+// prompt is latency with each side at the commit interval that gives it the lowest median.
+var prompt = benchCase{
+	name: "prompt", handler: "sum", sides: []side{wadiSide, tuned}, run: runPrompt,
+	targets: []target{atMost("p50_ms", 0.5, tuned), atMost("p99_ms", 1, tuned)},
+}
+
+var promptIntervalsMs = []int{0, 3, 10}
+
+func runPrompt(ctx context.Context, b *bench) (best []result, failures error) {
+	for _, ms := range promptIntervalsMs {
+		round := *b
+		round.name = fmt.Sprintf("%s-%dms", b.name, ms) // Each round's apps need names of their own.
+		results, err := round.alternate(ctx, func(ctx context.Context, s side, j job) (figures, error) {
+			j.Case = b.name
+			setting := fmt.Sprintf("commit.interval.ms=%d", ms)
+			if s.is(wadiSide) {
+				setting = fmt.Sprintf("WADI_COMMIT_INTERVAL=%dms", ms)
+			}
+			got, err := b.latency(ctx, s, j, setting)
+			return append(got, figure{"commit_interval_ms", float64(ms)}), err
+		})
+		failures = errors.Join(failures, err)
+		for _, r := range results {
+			r.caseName = b.name
+			switch i := slices.IndexFunc(best, func(earlier result) bool { return earlier.side == r.side }); {
+			case i < 0:
+				best = append(best, r)
+			case r.figures[0].value < best[i].figures[0].value:
+				best[i] = r
+			}
+		}
+	}
+	return best, failures
+}
+
+// latency takes settings in the side's own form.
+func (b *bench) latency(ctx context.Context, s side, j job, settings ...string) (_ figures, err error) {
 	warmUp, measured := b.span(8*time.Second), b.span(12*time.Second)
 	t, err := b.openTraffic(ctx, j, partitions, newBook(workload.Keys))
 	if err != nil {
@@ -25,9 +63,9 @@ func (b *bench) latency(ctx context.Context, s side, j job) (_ figures, err erro
 	defer t.close()
 	var p processor
 	if s.is(wadiSide) {
-		p, err = startWadi(ctx, j, fmt.Sprint("WADI_LEASE_TIME=", measured/3))
+		p, err = startWadi(ctx, j, append(settings, fmt.Sprint("WADI_LEASE_TIME=", measured/3))...)
 	} else {
-		p, err = s.start(ctx, j)
+		p, err = s.start(ctx, j, settings...)
 	}
 	if err != nil {
 		return nil, err

@@ -95,7 +95,8 @@ func (r *rig) connect(opts ...kgo.Opt) (*kgo.Client, error) {
 }
 
 func (r *rig) createTopic(ctx context.Context, name string, partitions int) error {
-	if _, err := r.admin.CreateTopic(ctx, int32(partitions), 1, nil, name); err != nil {
+	const defaultReplicas = -1
+	if _, err := r.admin.CreateTopic(ctx, int32(partitions), defaultReplicas, nil, name); err != nil {
 		return fmt.Errorf("create topic %s: %w", name, err)
 	}
 	return nil

@@ -65,8 +65,8 @@ var tunings = map[string][]string{
 	"nexmark-q8":  slices.Concat(backlog, hashed, byHand, fastJSON),
 	"nexmark-q11": slices.Concat(backlog, hashed, byHand, fastJSON),
 
-	"latency": slices.Concat(inMemory, prompt),
-	// From here on, prompt commits would save a tenth of a second, and take CPU from restoring and catching up.
+	"prompt": slices.Concat(inMemory, shortWaits),
+	// From here on, quick commits would save a tenth of a second, and take CPU from restoring and catching up.
 	"cold": slices.Concat(onDisk, bulk, quickRestore),
 	// The survivor has a standby of each lost task, so what is left is to notice the loss.
 	"kill": slices.Concat(onDisk, bulk, quickRestore, quickGroup, []string{"num.standby.replicas=1"}),
@@ -94,8 +94,8 @@ var (
 	// The Processor API over one key-value store, in place of the DSL's windows and joins. Wadi's side keeps to its DSL.
 	byHand   = []string{"bench.style=BY_HAND"}
 	fastJSON = []string{"bench.json=FASTJSON"}
-	// Commits come as often as Wadi's do when it has caught up, and no poll or retry outlasts one.
-	prompt       = []string{"commit.interval.ms=10", "poll.ms=2", "producer.retry.backoff.ms=2"}
+	// No poll or retry holds up a commit for long. The case itself tries several commit intervals.
+	shortWaits   = []string{"poll.ms=2", "producer.retry.backoff.ms=2"}
 	quickRestore = []string{
 		"restore.consumer.max.poll.records=50000", "restore.consumer.max.partition.fetch.bytes=8388608",
 		// A new task's first fetch queues behind any that is waiting at the broker, by default for 500 ms.

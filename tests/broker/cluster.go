@@ -12,15 +12,17 @@ import (
 	"github.com/wadi-streams/wadi/tests/peer"
 )
 
-const (
-	clusterSize  = 3
-	controllerID = 100
-)
+// ClusterSize is how many brokers a cluster has.
+const ClusterSize = 3
+
+const controllerID = 100
 
 // ClusterConfig describes a cluster. Its fields are those of [Config].
 type ClusterConfig struct {
 	Properties         map[string]string
 	TransactionVersion int
+	// Proxies, if set, holds a [Config.Proxy] for each broker.
+	Proxies []string
 }
 
 // A Cluster is three brokers. Every topic has three replicas, and takes writes while two are in sync.
@@ -36,7 +38,7 @@ var (
 	smallJVM = peer.JVM{Flags: append([]string{"-Xms128m", "-Xmx384m", "-Dorg.slf4j.simpleLogger.showDateTime=true",
 		"-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS"}, quickStart...)}
 
-	forClusters = forTests.with(replication(clusterSize, 2)).with(properties{
+	forClusters = forTests.with(replication(ClusterSize, 2)).with(properties{
 		// A silent broker loses its partitions after 3 s, not 9.
 		"broker.session.timeout.ms":    "3000",
 		"broker.heartbeat.interval.ms": "500",
@@ -59,7 +61,7 @@ func StartCluster(ctx context.Context, config ClusterConfig) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	addrs, err := reserve(1+clusterSize, 0)
+	addrs, err := reserve(1+2*ClusterSize, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -73,10 +75,16 @@ func StartCluster(ctx context.Context, config ClusterConfig) (*Cluster, error) {
 	starts.Go(func() error {
 		return c.controller.startKafka(ctx, node(controllerID, "controller", "CONTROLLER://"+addrs[0]), features)
 	})
-	for id := 1; id <= clusterSize; id++ {
+	for id := 1; id <= ClusterSize; id++ {
 		b := &Broker{id: int32(id), on: listeners{client: addrs[id]}, server: server{jvm: smallJVM}}
 		c.Brokers = append(c.Brokers, b)
-		starts.Go(func() error { return b.server.startKafka(ctx, node(id, "broker", "PLAINTEXT://"+b.Addr()), features) })
+		p := node(id, "broker", "PLAINTEXT://"+b.Addr())
+		if config.Proxies != nil {
+			b.on.proxied = addrs[ClusterSize+id]
+			p["advertised.listeners"] = p["listeners"] + ",PROXIED://" + config.Proxies[id-1]
+			p["listeners"] += ",PROXIED://" + b.on.proxied
+		}
+		starts.Go(func() error { return b.server.startKafka(ctx, p, features) })
 	}
 	if err = starts.Wait(); err == nil {
 		err = c.AwaitInSync(ctx)
@@ -120,7 +128,7 @@ func (c *Cluster) Stop() (err error) {
 // AwaitInSync waits until each broker lists all three, and has every replica in sync. Then the cluster can lose any one.
 func (c *Cluster) AwaitInSync(ctx context.Context) error {
 	return awaitAll(ctx, c.Brokers, func(metadata *kmsg.MetadataResponse) error {
-		if len(metadata.Brokers) < clusterSize {
+		if len(metadata.Brokers) < ClusterSize {
 			return fmt.Errorf("only %d brokers are listed", len(metadata.Brokers))
 		}
 		for id, p := range partitions(metadata) {
