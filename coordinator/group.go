@@ -18,8 +18,13 @@ import (
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
-// heartbeatEvery is how soon a standby hears that the active coordinator has left.
-const heartbeatEvery = 300 * time.Millisecond
+// heartbeatEvery returns how soon a standby hears that the active coordinator has left. Where records may wait, so may that.
+func heartbeatEvery(s settings.Coordinator) time.Duration {
+	return max(300*time.Millisecond, min(s.MaxDelay, s.SessionTimeout/6, time.Second))
+}
+
+// spareIdle is how long a client with one job keeps the connections that it needed to find its way. Some clusters allow few.
+const spareIdle = 5 * time.Second
 
 // A group is this coordinator's membership. Whoever is assigned the manifest's
 // partition is active. It also holds the inputs, which keeps their offsets from
@@ -58,9 +63,9 @@ func join(cluster *kafka.Client, s settings.Coordinator, recorded manifest.Manif
 	g.client, err = cluster.NewPlain(
 		kgo.ConsumerGroup(s.App), kgo.ConsumeTopics(topics...), kgo.DisableAutoCommit(),
 		kgo.Balancers(oneHolder{kgo.CooperativeStickyBalancer(), g.token}),
-		kgo.SessionTimeout(s.SessionTimeout), kgo.RebalanceTimeout(s.SessionTimeout), kgo.HeartbeatInterval(heartbeatEvery),
+		kgo.SessionTimeout(s.SessionTimeout), kgo.RebalanceTimeout(s.SessionTimeout), kgo.HeartbeatInterval(heartbeatEvery(s)),
 		kgo.OnPartitionsAssigned(hold(true)), kgo.OnPartitionsRevoked(hold(false)), kgo.OnPartitionsLost(hold(false)),
-		kgo.MetadataMinAge(100*time.Millisecond), kgo.MetadataMaxAge(30*time.Second), kgo.WithHooks(groupErrors{log}),
+		kgo.MetadataMinAge(100*time.Millisecond), kgo.MetadataMaxAge(30*time.Second), kgo.ConnIdleTimeout(spareIdle), kgo.WithHooks(groupErrors{log}),
 	)
 	return g, err
 }

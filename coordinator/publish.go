@@ -36,7 +36,7 @@ func (t *term) publish(ctx context.Context) error {
 	if err := t.kafka.EnsureCompacted(ctx, topic, 1); err != nil {
 		return err
 	}
-	producer, err := kgo.NewClient(append(slices.Clip(t.options),
+	producer, err := kgo.NewClient(append(slices.Clip(t.options), kgo.ConnIdleTimeout(spareIdle),
 		kgo.DisableIdempotentWrite(), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.RecordDeliveryTimeout(10*time.Second))...)
 	if err != nil {
 		return err

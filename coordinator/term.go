@@ -58,7 +58,11 @@ func (t *term) event(apply func(now time.Time)) {
 	t.changed.Raise()
 }
 
+// longestWatchGap is how late a backlog may be seen, where records may wait.
+const longestWatchGap = 250 * time.Millisecond
+
 func (t *term) run(ctx context.Context) {
+	t.fetcher.SpaceWatches(min(t.Settings.MaxDelay/4, longestWatchGap))
 	t.workers.Go(func() { t.keepSettled(ctx) })
 	t.workers.Go(func() { t.keepPublished(ctx) })
 	t.workers.Go(func() { t.keepWaking(ctx) })
@@ -131,7 +135,8 @@ func (t *term) saw(now time.Time, w schedule.Watch, input int, from *kafka.Strea
 	switch {
 	case !current():
 	case status.Err == nil:
-		t.scheduler.Saw(now, w.Task, input, status.Stable, status.High)
+		// The record may have waited already, and that counts against its delay.
+		t.scheduler.Saw(now.Add(-status.Unwatched), w.Task, input, status.Stable, status.High)
 	case errors.Is(status.Err, kafka.ErrOutOfRange):
 		t.scheduler.Rouse(now, w.Task)
 	default:

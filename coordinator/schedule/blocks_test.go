@@ -250,3 +250,16 @@ func TestATaskIsNotBlamedForItsBlock(t *testing.T) {
 	f.lease(100, lease.OK)
 	f.expectCalm(t, "once the block works again")
 }
+
+func TestAFenceThatComesFromHereIsNoFailure(t *testing.T) {
+	f := newFencing()
+	rest := stages{"s": 2}.offsets()
+	for range 5 {
+		// A third task of the block is paused while the lease is out.
+		f.Assign(f.now, time.Time{}, stages{"s": 3}.offsets(), nil)
+		f.Step(f.now)
+		f.Assign(f.now, time.Time{}, rest, nil)
+		f.lease(0, lease.Fenced)
+		f.expectCalm(t, "after a pause")
+	}
+}

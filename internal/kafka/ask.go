@@ -75,7 +75,7 @@ func (p *Producer) note(answered bool, err error) (unsettled bool) {
 // coordinator keeps to one broker until that fails, whatever the client's other producers find.
 func (p *Producer) coordinator(ctx context.Context, of role) (broker, error) {
 	if kept, known := p.coordinators[of]; known {
-		return kept, nil
+		return broker{p.lane, kept.id}, nil
 	}
 	next, err := p.lane.coordinator(ctx, of)
 	if err == nil {

@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -22,6 +22,9 @@ import (
 // laneCount is how many transactions can talk to one broker at once: a broker
 // serves each connection one request at a time.
 const laneCount = 4
+
+// adminIdle is how long the admin client keeps a connection: a start needs several, and later only trims need any, every 10 s.
+const adminIdle = 12 * time.Second
 
 // A Client is a few shared connections to each broker, opened on first use.
 type Client struct {
@@ -37,8 +40,7 @@ type Client struct {
 	looks   singleflight.Group
 	admin   *kgo.Client
 
-	lanes    [laneCount]*lane
-	nextLane atomic.Uint32
+	lanes [laneCount]*lane
 	// fetches is apart, since franz-go makes all of a broker's requests wait behind one that is throttled.
 	fetches *lane
 
@@ -46,6 +48,8 @@ type Client struct {
 	topics       Topics
 	byID         map[TopicID]Topic
 	coordinators map[role]found
+	// committing counts the commits that are under way on each lane.
+	committing [laneCount]int
 	// plain holds the clients of [Client.NewPlain], and seed is the address that they start from.
 	plain []*kgo.Client
 	seed  string
@@ -67,7 +71,7 @@ func NewClient(options []kgo.Opt) (*Client, error) {
 		c.lanes[i] = newLane(c)
 	}
 	c.fetches = newLane(c)
-	if c.admin, err = c.NewPlain(kgo.MaxVersions(versions())); err != nil {
+	if c.admin, err = c.NewPlain(kgo.MaxVersions(versions()), kgo.ConnIdleTimeout(adminIdle)); err != nil {
 		return nil, fmt.Errorf("set up the Kafka client: %w", err)
 	}
 	c.Admin = kadm.NewClient(c.admin)
@@ -88,8 +92,21 @@ var versions = sync.OnceValue(func() *kversion.Versions {
 	return versions
 })
 
-// main returns the lane for all that is neither a fetch nor part of a transaction.
+// main returns the lane for all that is neither a fetch nor a commit beside another.
 func (c *Client) main() *lane { return c.lanes[0] }
+
+// takeLane returns the first of the least busy lanes, so that only commits that overlap open more connections.
+func (c *Client) takeLane() (taken *lane, release func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i := slices.Index(c.committing[:], slices.Min(c.committing[:]))
+	c.committing[i]++
+	return c.lanes[i], func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.committing[i]--
+	}
+}
 
 // Close closes the connections.
 func (c *Client) Close() {

@@ -31,8 +31,10 @@ type Fetcher struct {
 
 	fetched atomic.Int64
 
-	mu       sync.Mutex
-	paused   bool
+	mu     sync.Mutex
+	paused bool
+	// watchGap is the least time between two fetches from a broker that serve only watches.
+	watchGap time.Duration
 	brokers  map[int32]*brokerLoop
 	droughts map[Partition]drought
 }
@@ -65,6 +67,7 @@ func (f *Fetcher) open(topic Topic, partition int32, from int64, epoch int32, li
 	s := &Stream{
 		fetcher: f, partition: Partition{topic.Name, partition}, id: topic.ID,
 		limit: limit, pauses: pauses, changed: changed, next: from, batchEpoch: max(epoch, noEpoch), checkedEpoch: noEpoch, status: Status{Stable: -1, High: -1},
+		heardAt: time.Now(),
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -77,15 +80,22 @@ func (f *Fetcher) Watch(topic Topic, partition int32, from int64, changed func(S
 	return f.OpenInput(topic, partition, from, noEpoch, 0, changed)
 }
 
+// SpaceWatches lets watches be up to gap late, so that one fetch serves all the partitions that gain records meanwhile.
+func (f *Fetcher) SpaceWatches(gap time.Duration) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.watchGap = gap
+}
+
 // brokerLoop is the streams that one broker leads.
 type brokerLoop struct {
 	id      int32
 	streams map[*Stream]bool
 	wake    async.Signal
 	// A poll cannot be added to, so it lasts only as long as the streams have been unchanged.
-	changedAt time.Time
-	pollEnds  time.Time
-	cutPoll   context.CancelFunc
+	changedAt           time.Time
+	pollBegan, pollEnds time.Time
+	cutPoll             context.CancelFunc
 	// awaited is the stream for whose sake the poll is long, if any. A cut would start its wait again.
 	awaited *Stream
 	// polled, if set, makes the next poll return at once, and is raised when it has.
@@ -94,9 +104,10 @@ type brokerLoop struct {
 	confirmed map[TopicID]bool
 }
 
-func (b *brokerLoop) nudge() {
+// nudge tells the loop that a stream wants a fetch.
+func (b *brokerLoop) nudge(s *Stream) {
 	b.changedAt = time.Now()
-	if b.pollEnds.Sub(b.changedAt) > maxPollDelay && !b.streams[b.awaited] {
+	if b.pollEnds.Sub(b.changedAt) > max(maxPollDelay, s.slack()) && !b.streams[b.awaited] {
 		b.cutPoll()
 	}
 	b.wake.Raise()
@@ -111,7 +122,7 @@ func (f *Fetcher) attach(s *Stream) {
 	}
 	s.broker = f.brokers[id]
 	s.broker.streams[s] = true
-	s.broker.nudge()
+	s.broker.nudge(s)
 }
 
 func (f *Fetcher) serve(b *brokerLoop) {
@@ -140,7 +151,7 @@ func (f *Fetcher) poll(b *brokerLoop) (rest time.Duration, polled bool) {
 	p := f.plan(b, cut)
 	defer p.polled.Raise()
 	if len(p.asked) == 0 {
-		return 0, false
+		return p.rest, p.rest > 0
 	}
 	began := time.Now()
 	response, err := p.request.RequestWith(ctx, f.client.fetches.Broker(int(b.id)))
@@ -182,6 +193,8 @@ type plannedFetch struct {
 	asked   map[Partition]*Stream
 	first   *Stream
 	polled  async.Signal
+	// rest, if set, is how long it is too early for a fetch.
+	rest time.Duration
 }
 
 func (f *Fetcher) plan(b *brokerLoop, cut context.CancelFunc) plannedFetch {
@@ -190,9 +203,13 @@ func (f *Fetcher) plan(b *brokerLoop, cut context.CancelFunc) plannedFetch {
 	if f.stopped(b) {
 		return plannedFetch{}
 	}
+	gap := b.slack()
+	if rest := gap - time.Since(b.pollBegan); rest > 0 {
+		return plannedFetch{rest: rest}
+	}
 	request := kmsg.NewPtrFetchRequest()
 	request.MinBytes, request.MaxBytes, request.IsolationLevel, request.SessionEpoch = 1, maxFetchBytes, readCommitted, -1
-	p := plannedFetch{request: request, wait: min(max(time.Since(b.changedAt), minPoll), f.maxPoll), asked: map[Partition]*Stream{}}
+	p := plannedFetch{request: request, wait: min(b.pollTime(gap), f.maxPoll), asked: map[Partition]*Stream{}}
 	if b.polled != nil {
 		p.wait, p.polled, b.polled = 0, b.polled, nil
 	}
@@ -225,9 +242,29 @@ func (f *Fetcher) plan(b *brokerLoop, cut context.CancelFunc) plannedFetch {
 	p.wait = max(p.wait, longPoll).Truncate(time.Millisecond)
 	request.MaxWaitMillis = int32(p.wait.Milliseconds())
 	if len(p.asked) > 0 {
-		b.pollEnds, b.cutPoll = time.Now().Add(p.wait), cut
+		b.pollBegan = time.Now()
+		b.pollEnds, b.cutPoll = b.pollBegan.Add(p.wait), cut
 	}
 	return p
+}
+
+// slack returns how long all of a broker's streams can wait for a fetch.
+func (b *brokerLoop) slack() (gap time.Duration) {
+	for s := range b.streams {
+		if gap = s.slack(); gap == 0 {
+			break
+		}
+	}
+	return gap
+}
+
+// pollTime grows while the streams stay as they are. With a gap it grows slowly, as the next lease's end would cut a long poll.
+func (b *brokerLoop) pollTime(gap time.Duration) time.Duration {
+	unchanged := time.Since(b.changedAt)
+	if gap > 0 {
+		return max(unchanged/8, gap, minPoll)
+	}
+	return max(unchanged, minPoll)
 }
 
 // match finds each stream's answer in a response, which gives topics either by name or by id.

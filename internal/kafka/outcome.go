@@ -89,6 +89,7 @@ func (o *pollOutcome) deliver(s *Stream, answer *kmsg.FetchResponseTopicPartitio
 	}
 	switch {
 	case s.limit == 0:
+		s.status.Unwatched, s.heardAt = min(s.broker.pollBegan.Sub(s.heardAt), s.slack()), time.Now()
 		if s.status.Stable > s.next {
 			s.broker.changedAt = time.Now() // It will be watched again when its lease ends.
 			s.detach()

@@ -54,7 +54,7 @@ func (c *Client) Fence(ctx context.Context, transactionalID string) (*Producer, 
 
 func (c *Client) producer(transactionalID string) *Producer {
 	return &Producer{
-		client: c, lane: c.lanes[c.nextLane.Add(1)%laneCount], name: transactionalID,
+		client: c, lane: c.main(), name: transactionalID,
 		sequences: map[Partition]int32{}, coordinators: map[role]broker{},
 	}
 }
@@ -106,6 +106,9 @@ const Anywhere = -1
 // sequence numbers; offsets are never sent again unless answered, and
 // an end that has to be is the producer's last.
 func (p *Producer) Commit(ctx context.Context, t Transaction) error {
+	lane, release := p.client.takeLane()
+	defer release()
+	p.lane = lane
 	if p.spent == nil {
 		p.spent = p.commit(ctx, t)
 		if p.spent != nil && p.last == nil { // Otherwise an abort might decide the commit before as well.

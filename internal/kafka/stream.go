@@ -43,6 +43,8 @@ type Stream struct {
 	queued       int
 	status       Status
 	failingSince time.Time
+	// heardAt is when a watch was opened or last answered.
+	heardAt time.Time
 }
 
 type chunk struct {
@@ -54,6 +56,8 @@ type chunk struct {
 type Status struct {
 	// Stable is the last stable offset, and High the high watermark. Both are -1 until the first answer.
 	Stable, High int64
+	// Unwatched is how long a watch went without a fetch before this answer, because of [Fetcher.SpaceWatches].
+	Unwatched time.Duration
 	// Err is why the stream ended.
 	Err error
 }
@@ -75,13 +79,21 @@ func (s *Stream) Take() (data record.Reader, ok bool, status Status) {
 	s.chunks[0] = chunk{}
 	s.chunks, s.queued = s.chunks[1:], s.queued-taken.size
 	if wasFull && s.broker != nil {
-		s.broker.nudge()
+		s.broker.nudge(s)
 	}
 	status.Err = nil
 	return taken.Reader, true, status
 }
 
 func (s *Stream) full() bool { return s.queued > s.limit/2 }
+
+// slack returns how long the stream can wait for a fetch. The caller holds the mutex.
+func (s *Stream) slack() time.Duration {
+	if s.limit > 0 {
+		return 0
+	}
+	return s.fetcher.watchGap
+}
 
 // Close stops the stream and drops what it had fetched.
 func (s *Stream) Close() {
