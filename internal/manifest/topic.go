@@ -140,7 +140,7 @@ type Edit struct {
 
 // Edit fences every other writer and then reads the manifest. The topic must exist.
 func (t *Topic) Edit(ctx context.Context) (*Edit, error) {
-	// It has no witness: offsets that Kafka commits without their manifest are those of a step that is then taken again.
+	// Its offsets hold no witness. If they alone are committed, the manifest stays as it was, and so does a hold.
 	producer, err := t.client.Fence(ctx, kafka.TransactionalID{Name: topology.ManifestTopic(t.app)})
 	if err == nil && !producer.First() {
 		err = t.endHanging(ctx, producer)
