@@ -26,40 +26,40 @@ help: ## List these targets
 demo: ## Run an example through emulated Kafka, S3 and Lambda
 	go run ./examples/demo
 
-# The end-to-end stories mostly wait, so more of them run at once than there may be cores.
+# The pattern work is both modules of tests/go.work. The end-to-end stories mostly wait, so more of them run at once than there may be cores.
 test: ## Run the tests that need only Go
-	go test -parallel 4 ./...
+	go test -C tests -parallel 4 work
 
 test-kafka: ## Run the end-to-end tests on real Apache Kafka (needs a JDK and Maven); takes KAFKA_VERSION and RUN (as go test's -run)
-	go run ./tests/broker/kafka -version '$(KAFKA_VERSION)' go test -count=1 -parallel 4 -run '$(value RUN)' ./tests/e2e/...
+	go run -C tests ./broker/kafka -version '$(KAFKA_VERSION)' go test -count=1 -parallel 4 -run '$(value RUN)' ./e2e/...
 
 test-broker: ## Test the package that starts and disturbs real Kafka (needs a JDK and Maven)
-	WADI_TEST_JAVA=1 go test -count=1 ./tests/broker/...
+	WADI_TEST_JAVA=1 go test -C tests -count=1 ./broker/...
 
 test-markers: ## Make real Apache Kafka lose transactions' markers, and see them made up for (needs a JDK and Maven)
-	WADI_TEST_JAVA=1 go test -count=1 -run LostMarkers ./tests/e2e
+	WADI_TEST_JAVA=1 go test -C tests -count=1 -run LostMarkers ./e2e
 
 test-takeover: ## Pass an app between Kafka Streams and Wadi on real Apache Kafka (needs a JDK and Maven)
-	WADI_TEST_JAVA=1 go test -count=1 ./tests/takeover
+	WADI_TEST_JAVA=1 go test -C tests -count=1 ./takeover
 
 test-peer: ## Compare the operators with Kafka Streams on fresh random cases (needs a JDK and Maven); takes CASES and SEED
-	go test -count=1 -timeout 1h -v ./tests/peer/parity -run FreshAnswers -cases $(or $(CASES),1000) -seed $(or $(SEED),0)
+	go test -C tests -count=1 -timeout 1h -v ./peer/parity -run FreshAnswers -cases $(or $(CASES),1000) -seed $(or $(SEED),0)
 
 test-formats: ## Compare the codecs with Java's Avro, Glue and Connect libraries (needs a JDK and Maven); takes CASES and SEED
-	go test -count=1 -timeout 1h -v ./tests/formats -run Fresh -cases $(or $(CASES),2000) -seed $(or $(SEED),0)
-	WADI_TEST_JAVA=1 go test -count=1 ./tests/connect
+	go test -C tests -count=1 -timeout 1h -v ./formats -run Fresh -cases $(or $(CASES),2000) -seed $(or $(SEED),0)
+	WADI_TEST_JAVA=1 go test -C tests -count=1 ./connect
 
 test-pace: ## Run apps of several stages at a random pace, and compare with one partition in order; takes CASES and SEED
-	go test -count=1 -timeout 1h ./tests/peer/parity -run AnyPace -paces $(or $(CASES),2000) -seed $(or $(SEED),0)
+	go test -C tests -count=1 -timeout 1h ./peer/parity -run AnyPace -paces $(or $(CASES),2000) -seed $(or $(SEED),0)
 
 test-spelling: ## Give every operator codecs that encode unsteadily, with a deploy in mid-run; takes ROUNDS and SEED
-	go test -count=1 -timeout 1h -v ./tests/peer/parity -run Unsteady -spellings $(or $(ROUNDS),10) -seed $(or $(SEED),0)
+	go test -C tests -count=1 -timeout 1h -v ./peer/parity -run Unsteady -spellings $(or $(ROUNDS),10) -seed $(or $(SEED),0)
 
 test-infra: export PATH := $(CURDIR)/.build/infra/bin:$(CURDIR)/.build/infra/node_modules/.bin:$(PATH)
 test-infra: export CDK_DISABLE_CLI_TELEMETRY := true
 test-infra: ## Test the CDK construct, wadi init and make dist (needs Node 22 or later, and Python)
 	$(MAKE) --jobs 3 test-construct $(INFRA_TOOLS)
-	WADI_TEST_INFRA=1 go test -count=1 ./tests/infra/
+	WADI_TEST_INFRA=1 go test -C tests -count=1 ./infra/
 
 test-construct:
 	go test -C infra -count=1 ./...
@@ -73,34 +73,35 @@ dist: ## Build an archive of the last commit's wadi command, which carries its s
 	tar -czf dist/$(DIST).tar.gz -C .build/dist $(DIST)
 
 test-page: ## Test the live page, and wadi dev's rebuilds, in a headless browser (needs Chromium or Chrome)
-	WADI_TEST_BROWSER=1 go test -count=1 ./tests/page
+	WADI_TEST_BROWSER=1 go test -C tests -count=1 ./page
 
 screenshot: ## Retake docs/page.png (needs Chromium or Chrome)
-	WADI_TEST_BROWSER=1 go test -count=1 ./tests/page -run Screenshot -shots "$(CURDIR)/docs"
+	WADI_TEST_BROWSER=1 go test -C tests -count=1 ./page -run Screenshot -shots "$(CURDIR)/docs"
 
 test-secure: ## Test TLS, logins and ACLs on real Apache Kafka (needs a JDK and Maven)
-	WADI_TEST_JAVA=1 go test -count=1 -run OnApacheKafka ./tests/secure
+	WADI_TEST_JAVA=1 go test -C tests -count=1 -run OnApacheKafka ./secure
 
 chaos: ## Run three apps under random faults and check them (needs a JDK and Maven); takes APPS, KAFKA, SEED, RUNS, RECORDS, TIME and KEEP_LOG
-	go run ./tests/chaos
+	go run -C tests ./chaos
 
 kafka: ## Run real Apache Kafka on 127.0.0.1:9092 until Ctrl-C (needs a JDK and Maven); takes KAFKA_VERSION
-	go run ./tests/broker/kafka -version '$(KAFKA_VERSION)' -port 9092
+	go run -C tests ./broker/kafka -version '$(KAFKA_VERSION)' -port 9092
 
 lint: $(LINT) ## Run gofmt, go vet and golangci-lint
 	@if gofmt -l *.go */ | grep .; then echo 'Run gofmt -w on the files above.'; exit 1; fi
-	go vet ./...
+	go vet -C tests work
 	$(LINT) run
+	cd tests && ../$(LINT) run
 
 bench: ## Compare with Kafka Streams (Linux, a JDK and Maven); takes CASES, SIDES, RUNS, RECORDS, SHRINK and OUT
-	go run ./tests/bench
+	OUT='$(abspath $(OUT))' PROFILE='$(abspath $(PROFILE))' go run -C tests ./bench
 
 bench-report: ## Print the table for docs/performance.jsonl, which make bench OUT=... writes, and redraw docs/performance.svg
-	go run ./tests/bench report docs/performance.jsonl docs/performance.svg
+	go run -C tests ./bench report ../docs/performance.jsonl ../docs/performance.svg
 
 speed: ## Time each feature through each interface; takes BENCH (as go test's -bench) and PROFILE (a folder)
 	$(if $(PROFILE),mkdir -p '$(PROFILE)')
-	go test ./tests/speed -run '^$$' -bench '$(or $(value BENCH),.)' -benchtime 1x -timeout 30m -profiles '$(abspath $(PROFILE))'
+	go test -C tests ./speed -run '^$$' -bench '$(or $(value BENCH),.)' -benchtime 1x -timeout 30m -profiles '$(abspath $(PROFILE))'
 
 .build/infra/node_modules/.bin/cdk:
 	@node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' || { echo 'Install Node 22 or later.'; exit 1; }

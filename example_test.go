@@ -8,8 +8,8 @@ import (
 
 	"github.com/wadi-streams/wadi"
 	"github.com/wadi-streams/wadi/codec"
+	"github.com/wadi-streams/wadi/internal/example"
 	"github.com/wadi-streams/wadi/local"
-	"github.com/wadi-streams/wadi/tests/example"
 )
 
 type Order struct {

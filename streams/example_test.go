@@ -7,9 +7,9 @@ import (
 
 	"github.com/wadi-streams/wadi"
 	"github.com/wadi-streams/wadi/codec"
+	"github.com/wadi-streams/wadi/internal/example"
 	"github.com/wadi-streams/wadi/local"
 	"github.com/wadi-streams/wadi/streams"
-	"github.com/wadi-streams/wadi/tests/example"
 )
 
 // Records get a new key, move to its partition, and are counted there.

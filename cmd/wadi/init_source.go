@@ -86,7 +86,7 @@ func readSource(files fs.FS, at string) (tree, error) {
 		switch {
 		case err != nil || name == ".":
 		case entry.IsDir():
-			// A third module is a project that someone wrote inside the clone.
+			// Any other module is a project that someone wrote inside the clone.
 			_, notModule := fs.Stat(files, path.Join(name, "go.mod"))
 			if !neededFolder(file) || (notModule == nil && file != "infra") {
 				return fs.SkipDir

@@ -126,7 +126,7 @@ func TestThePageHasTheModelsFigures(t *testing.T) {
 			t.Fatal(err)
 		}
 	} else if diff := cmp.Diff(want, string(text)); diff != "" {
-		t.Errorf("run go test ./tests/cost -update, and read the prose again:\n%s", diff)
+		t.Errorf("run go test -C tests ./cost -update, and read the prose again:\n%s", diff)
 	}
 }
 

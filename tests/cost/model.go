@@ -1,5 +1,5 @@
 // Package cost prices a day of the sum workload in several ways, for docs/cost.md.
-// After changing an input, run go test ./tests/cost -update.
+// After changing an input, run go test -C tests ./cost -update.
 package cost
 
 import (
