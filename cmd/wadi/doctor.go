@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wadi-streams/wadi/cmd/wadi/internal/screen"
+	"github.com/wadi-streams/wadi/function/doctor"
 	"github.com/wadi-streams/wadi/internal/control"
-	"github.com/wadi-streams/wadi/internal/doctor"
 )
 
 func doctorCommand() *cobra.Command {

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/wadi-streams/wadi/function/server"
 	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/control/remote"
-	"github.com/wadi-streams/wadi/internal/control/server"
 	"github.com/wadi-streams/wadi/internal/settings"
 	"github.com/wadi-streams/wadi/internal/topology"
 )

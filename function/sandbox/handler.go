@@ -3,8 +3,8 @@ package sandbox
 import (
 	"github.com/aws/aws-lambda-go/lambda"
 
+	"github.com/wadi-streams/wadi/function/server"
 	"github.com/wadi-streams/wadi/internal/control"
-	"github.com/wadi-streams/wadi/internal/control/server"
 )
 
 // Config is the wiring of any role.

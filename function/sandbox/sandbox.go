@@ -10,9 +10,9 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambda/messages"
 
+	"github.com/wadi-streams/wadi/function/doctor"
 	"github.com/wadi-streams/wadi/function/worker"
 	"github.com/wadi-streams/wadi/internal/control"
-	"github.com/wadi-streams/wadi/internal/doctor"
 	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/lease"

@@ -21,8 +21,8 @@ import (
 
 	"github.com/wadi-streams/wadi"
 	"github.com/wadi-streams/wadi/codec"
+	"github.com/wadi-streams/wadi/function/doctor"
 	"github.com/wadi-streams/wadi/internal/control"
-	"github.com/wadi-streams/wadi/internal/doctor"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/local"
 )

@@ -4,9 +4,9 @@ import (
 	"context"
 	"path/filepath"
 
+	"github.com/wadi-streams/wadi/function/internal/replica"
 	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/lookup"
-	"github.com/wadi-streams/wadi/internal/replica"
 	"github.com/wadi-streams/wadi/state"
 	"github.com/wadi-streams/wadi/tasks"
 )
