@@ -1,5 +1,5 @@
 // Package coordinator holds an app's consumer group membership, keeps its
-// manifest, and leases the tasks that have work to the function. It reads no
+// manifest, and leases the tasks that have work to its [Workers]. It reads no
 // records, and is the same program for every app.
 package coordinator
 
@@ -24,7 +24,9 @@ import (
 // Config is a coordinator's wiring.
 type Config struct {
 	Settings settings.Coordinator
-	AWS      aws.Config
+	Workers  Workers
+	// AWS signs in to Kafka, and reads its secrets.
+	AWS aws.Config
 	// Dial, if set, makes the connections to Kafka.
 	Dial kafka.Dial
 	Log  *slog.Logger
@@ -45,7 +47,6 @@ type Coordinator struct {
 	kafka    *kafka.Client
 	fetcher  *kafka.Fetcher
 	manifest *manifest.Topic
-	function *function
 
 	mu   sync.Mutex
 	term *term
@@ -73,7 +74,7 @@ func New(config Config) (*Coordinator, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Coordinator{Config: config, options: options, function: newFunction(config.AWS, *s)}, nil
+	return &Coordinator{Config: config, options: options}, nil
 }
 
 // Run coordinates until ctx ends, and then leaves the group. Leases that are

@@ -6,14 +6,17 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
 // A description is the function's last answer about itself.
 type description struct {
-	function *function
-	app      topology.Topology
-	err      error
+	workers Workers
+	// id is the coordinator's application id.
+	id  string
+	app topology.Topology
+	err error
 	// While the answer is doubted, the function is asked again, ever more rarely.
 	doubted bool
 	// resting means that the whole app is paused, and should cost no invocation.
@@ -24,8 +27,19 @@ type description struct {
 
 func (d *description) get(ctx context.Context) (topology.Topology, error) {
 	if d.doubted && !d.resting && !time.Now().Before(d.askAt) {
-		d.app, d.err = d.function.describe(ctx)
+		d.app, d.err = d.ask(ctx)
 		d.doubted, d.askAt = d.err != nil, time.Now().Add(d.pace.NextBackOff())
 	}
 	return d.app, d.err
+}
+
+func (d *description) ask(ctx context.Context) (topology.Topology, error) {
+	app, err := d.workers.Describe(ctx)
+	switch {
+	case err != nil:
+		return topology.Topology{}, err
+	case app.App != d.id:
+		return topology.Topology{}, fault.Haltf("the function has application id %q, and the coordinator %q: give both the same WADI_APP_ID", app.App, d.id)
+	}
+	return app, fault.Mark(fault.Halt, app.Validate())
 }

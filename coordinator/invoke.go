@@ -19,15 +19,16 @@ func (t *term) invoke(ctx context.Context, action schedule.Invoke, current manif
 	log := t.Log.With("lease", order.ID, "slot", action.Slot)
 	log.Debug("lease granted", "tasks", len(order.Tasks))
 	ended := t.Leased(action.Slot, order)
-	response, err := t.function.invoke(ctx, action.Slot, &order)
-	ended(response.Report, err)
+	report, err := t.Workers.Grant(ctx, action.Slot, order)
+	if err != nil {
+		ended(nil, err)
+	} else {
+		ended(&report, nil)
+	}
 	switch {
 	case ctx.Err() != nil:
 		return
-	case err != nil:
-	case response.Report == nil:
-		err = errors.New("the function gave no report")
-	case response.Report.Fingerprint != order.Fingerprint:
+	case err == nil && report.Fingerprint != order.Fingerprint:
 		err = errors.New("the function's topology has changed")
 		t.redescribe.Raise()
 	}
@@ -44,7 +45,6 @@ func (t *term) invoke(ctx context.Context, action schedule.Invoke, current manif
 		})
 		return
 	}
-	report := *response.Report
 	var records int64
 	for _, task := range report.Tasks {
 		records += task.Records

@@ -22,7 +22,7 @@ import (
 type term struct {
 	*Coordinator
 	group   *group
-	workers sync.WaitGroup
+	running sync.WaitGroup
 	// changed is raised after each event. Raising recheck compares the cluster
 	// with the manifest now, and redescribe asks the function first.
 	changed, recheck, redescribe async.Signal
@@ -58,10 +58,10 @@ func (t *term) event(apply func(now time.Time)) {
 }
 
 func (t *term) run(ctx context.Context) {
-	t.workers.Go(func() { t.keepSettled(ctx) })
-	t.workers.Go(func() { t.keepPublished(ctx) })
-	t.workers.Go(func() { t.keepWaking(ctx) })
-	t.workers.Go(func() { t.keepRecovering(ctx) })
+	t.running.Go(func() { t.keepSettled(ctx) })
+	t.running.Go(func() { t.keepPublished(ctx) })
+	t.running.Go(func() { t.keepWaking(ctx) })
+	t.running.Go(func() { t.keepRecovering(ctx) })
 	alarm := time.NewTimer(0)
 	for ctx.Err() == nil {
 		if next := t.step(ctx); next.IsZero() {
@@ -75,7 +75,7 @@ func (t *term) run(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
-	t.workers.Wait()
+	t.running.Wait()
 	t.event(func(time.Time) {
 		for id := range t.watches {
 			t.watch(schedule.Watch{Task: id})
@@ -95,7 +95,7 @@ func (t *term) step(ctx context.Context) (next time.Time) {
 			t.known.Leases++
 			t.leasesChanged.Raise()
 			current := t.settled.Manifest
-			t.workers.Go(func() { t.invoke(ctx, action, current) })
+			t.running.Go(func() { t.invoke(ctx, action, current) })
 		}
 	}
 	return next

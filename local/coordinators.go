@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/coordinator"
+	"github.com/wadi-streams/wadi/coordinator/lambda"
 	"github.com/wadi-streams/wadi/local/internal/netfault"
 )
 
@@ -22,9 +23,10 @@ type Coordinator struct {
 // AddCoordinator starts one more coordinator. If another is active, it stands by.
 func (r *Runner) AddCoordinator() (*Coordinator, error) {
 	network := netfault.New()
+	aws := r.aws(r.Lambda.URL())
 	inner, err := coordinator.New(coordinator.Config{
-		Settings: r.coordinator, AWS: r.aws(r.Lambda.URL()), Dial: network.Dial, Log: r.options.log, CheckEvery: 500 * time.Millisecond,
-		Leased: r.options.leased,
+		Settings: r.coordinator, Workers: lambda.New(aws, r.coordinator), AWS: aws, Dial: network.Dial, Log: r.options.log,
+		CheckEvery: 500 * time.Millisecond, Leased: r.options.leased,
 	})
 	if err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ import (
 	"github.com/wadi-streams/wadi/cmd/internal/page"
 	"github.com/wadi-streams/wadi/cmd/wadi-coordinator/internal/meter"
 	"github.com/wadi-streams/wadi/coordinator"
+	"github.com/wadi-streams/wadi/coordinator/lambda"
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/settings"
 )
@@ -85,7 +86,7 @@ func run(ctx context.Context, s settings.Coordinator, log *slog.Logger) error {
 			metrics.Count(report)
 		}
 	}
-	c, err := coordinator.New(coordinator.Config{Settings: s, AWS: aws, Log: log, Leased: leased})
+	c, err := coordinator.New(coordinator.Config{Settings: s, Workers: lambda.New(aws, s), AWS: aws, Log: log, Leased: leased})
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package coordinator
+package lambda
 
 import (
 	"testing"
@@ -16,7 +16,7 @@ func TestAProcessThatIsEndedFromOutsideDidNotDieOfItsHandler(t *testing.T) {
 		{"Sandbox.Failure", ""}:      schedule.Killed,
 		{"errorString", "a mistake"}: schedule.Unknown,
 	} {
-		if got := kindOf(&failure); got != want {
+		if got := failure.Kind(); got != want {
 			t.Errorf("%v is of kind %d, want %d", failure, got, want)
 		}
 	}
