@@ -27,8 +27,8 @@ const maxPoll = 50 * time.Millisecond
 // doctorsGrace is how long a set-up hook has to return once an examination's time is up.
 const doctorsGrace = 200 * time.Millisecond
 
-// A Sandbox serves one invocation at a time.
-type Sandbox struct {
+// A sandbox serves one invocation at a time.
+type sandbox struct {
 	worker *worker.Worker
 	// patient holds the worker's connections.
 	patient doctor.Patient
@@ -36,7 +36,7 @@ type Sandbox struct {
 }
 
 // newSandbox returns a sandbox that has not yet connected to anything.
-func newSandbox(config Config) (*Sandbox, error) {
+func newSandbox(config Config) (*sandbox, error) {
 	env := config.Settings
 	deployed, err := config.Program.Deployed(env.App, env.TopicNames())
 	if err != nil {
@@ -67,13 +67,13 @@ func newSandbox(config Config) (*Sandbox, error) {
 		Surveyor: frontier.NewSurveyor(client, frontier.Linked(deployed.Topology)), MemoryBytes: limits.MemoryBytes, DiskBytes: limits.DiskBytes, Log: config.Log,
 	}, meter(fetcher, limits.MemoryBytes))
 	setUp := func(ctx context.Context) error { return w.SetUp(ctx, doctorsGrace) }
-	return &Sandbox{worker: w, host: host, patient: doctor.Patient{
+	return &sandbox{worker: w, host: host, patient: doctor.Patient{
 		Program: deployed, Kafka: client, Fetcher: fetcher, Manifest: manifests, Bucket: host.Bucket(), Settings: env, SetUp: setUp,
 	}}, nil
 }
 
 // Close frees what the sandbox holds, but for tasks whose handlers never returned.
-func (s *Sandbox) Close() {
+func (s *sandbox) Close() {
 	s.worker.Close()
 	s.patient.Fetcher.Close()
 	s.patient.Kafka.Close()
@@ -81,7 +81,7 @@ func (s *Sandbox) Close() {
 }
 
 // Invoke implements aws-lambda-go's Handler.
-func (s *Sandbox) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
+func (s *sandbox) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	request, err := lease.ParseRequest(payload)
 	if err != nil {
 		examine := doctor.Op.Route(s.patient.Examine)
