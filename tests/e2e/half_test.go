@@ -3,11 +3,13 @@ package e2e
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -17,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/wadi-streams/wadi"
 	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/record"
@@ -63,6 +66,41 @@ func TestAnAbortedTailHaltsEvenOnceItIsCompactedAway(t *testing.T) {
 			w.haltedBy("no longer holds the record")
 			equal(t, w.committed(), 1)
 		})
+	}
+}
+
+func TestACommitOfRecordsHoldsAWitness(t *testing.T) {
+	w := newWorld(t)
+	cluster := w.threeFakeBrokers()
+	var witnessed atomic.Bool
+	cluster.ControlKey(kmsg.TxnOffsetCommit.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		offset := request.(*kmsg.TxnOffsetCommitRequest).Topics[0].Partitions[0]
+		if checkpoint.Decode(kafka.Offset{At: offset.Offset, Metadata: *offset.Metadata}).Witness != 0 {
+			witnessed.Store(true)
+		}
+		return nil, nil, false
+	})
+	w.start(w.app(w.count), local.Brokers(cluster.ListenAddrs()...), local.Partitions(1))
+	w.countTo(1, 1)
+	equal(t, witnessed.Load(), true)
+}
+
+func TestASkipFencesEveryBlockThatHoldsItsTask(t *testing.T) {
+	w := newWorld(t)
+	w.start(w.app(func(context.Context, wadi.Record[string, string]) error { return errors.New("oh no") }), local.Partitions(1))
+	w.send("a")
+	skip := w.remedyIn(w.haltedBy("oh no"), "wadi skip") + w.aim()
+	w.pause()
+	client := wadiClient(t, w.Brokers())
+	var holders []*kafka.Producer
+	for block := range topology.Path(topology.TaskID{Stage: "count"}) {
+		holders = append(holders, must(client.Fence(t.Context(), checkpoint.TransactionalID(w.id, block)))(t))
+	}
+	w.run(skip)
+	for i, holder := range holders {
+		if err := holder.Commit(t.Context(), kafka.Transaction{Group: w.id}); !kafka.Fenced(err) {
+			t.Errorf("the block of %d can still commit: %v", 1<<i, err)
+		}
 	}
 }
 
