@@ -102,12 +102,12 @@ func (b *block) commitDue(c *clock, interval, grace time.Duration) bool {
 	return !slices.ContainsFunc(b.tasks, joining) || c.reached(b.waitsSince.Add(grace))
 }
 
-// joins reports whether a task is about to seal a batch: it is doing so, or it found work after the given time.
+// joins reports whether a task is about to seal a batch: it is doing so, or it found work or was told to yield after the given time.
 func (t *Task) joins(since time.Time) bool {
 	switch {
 	case t.phase < placed, t.phase == closed, t.batch == sealed:
 		return false
-	case t.phase == placed, t.doing == Seal, t.doing == Settle && t.run.Moved, t.yielding:
+	case t.phase == placed, t.doing == Seal, t.doing == Settle && t.run.Moved, t.yieldAt.After(since):
 		return true
 	}
 	return !t.resting() && t.busyAt.After(since)

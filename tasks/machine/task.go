@@ -68,7 +68,8 @@ type Task struct {
 	woken bool
 	// ranAt is when the last run began or ended, and busyAt when the task last stopped resting.
 	ranAt, busyAt time.Time
-	yielding      bool
+	// yieldAt is when the run in hand was told to end, or zero.
+	yieldAt time.Time
 	// comparedAt is when the global tables were last compared, and compared that no run has come since.
 	comparedAt time.Time
 	compared   bool
@@ -222,21 +223,23 @@ func (t *Task) finished() bool {
 
 // yields reports, once for a run, that it should end after the record in hand.
 func (t *Task) yields(c *clock, p pace) bool {
-	if (t.doing != Work && t.doing != Peek) || t.yielding {
+	if (t.doing != Work && t.doing != Peek) || !t.yieldAt.IsZero() {
 		return false
 	}
 	at := t.ranAt.Add(reviewEvery)
 	if !p.busy && t.batch != sealed {
 		at = earliest(at, latest(t.sealAt(p), t.ranAt.Add(shortestRun)))
 	}
-	t.yielding = t.stopped || t.lost || c.reached(at)
-	return t.yielding
+	if t.stopped || t.lost || c.reached(at) {
+		t.yieldAt = c.now
+	}
+	return !t.yieldAt.IsZero()
 }
 
 // Did tells what came of the last step.
 func (t *Task) Did(now time.Time, r Result) {
 	did := t.doing
-	t.doing, t.yielding = None, false
+	t.doing, t.yieldAt = None, time.Time{}
 	if did == Close {
 		t.close(r.Err)
 		return
@@ -261,7 +264,7 @@ func (t *Task) Did(now time.Time, r Result) {
 	if !t.closing {
 		// Records are still taken while an upload or upkeep holds the lease open.
 		upkeep := t.order.Upkeep && (t.compacting || !t.snapshotted)
-		t.idle = t.phase == running && t.finished() && !t.uploading && !upkeep && !now.Before(t.run.AwaitsUntil)
+		t.idle = t.phase == running && t.outcome.Err == nil && t.finished() && !t.uploading && !upkeep && !now.Before(t.run.AwaitsUntil)
 	}
 }
 
