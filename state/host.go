@@ -26,7 +26,7 @@ type Limits struct {
 
 // How the limits are divided. Caches can reach twice their share while an idle task holds a large one.
 func (l Limits) cacheBytes() int64  { return 2 * l.blockBytes() }
-func (l Limits) blockBytes() int64  { return cmp.Or(l.CacheBytes/3, l.MemoryBytes/16) }
+func (l Limits) blockBytes() int64  { return cmp.Or((l.CacheBytes+2)/3, l.MemoryBytes/16) }
 func (l Limits) pinnedBytes() int64 { return l.MemoryBytes / 3 }
 
 // The rest of the disk is for compactions and for files that an upload pins.
@@ -48,6 +48,9 @@ type Host struct {
 	// readOnly means that the states are replicas: see [Host.ReadOnly].
 	readOnly bool
 
+	// prefetching holds a token for each key that is being looked up in S3.
+	prefetching chan struct{}
+
 	cached, pinned, onDisk, states atomic.Int64
 	functionTimeout                atomic.Int64
 }
@@ -59,7 +62,7 @@ func NewHost(dir string, limits Limits, bucket *Bucket) (*Host, error) {
 		return nil, fmt.Errorf("prepare the state folder: %w", err)
 	}
 	return &Host{
-		dir: dir, limits: limits, bucket: bucket,
+		dir: dir, limits: limits, bucket: bucket, prefetching: make(chan struct{}, limits.prefetchers()),
 		blocks: pebble.NewCache(limits.blockBytes()), files: pebble.NewFileCache(2, maxOpenTables),
 	}, nil
 }

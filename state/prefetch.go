@@ -1,15 +1,16 @@
 package state
 
 import (
+	"context"
 	"iter"
-	"sync"
-	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/wadi-streams/wadi/internal/async"
 )
 
-// prefetchers is how many keys are looked up in S3 at once.
-const prefetchers = 64
+// prefetchers returns how many keys all of a host's tasks look up in S3 at once. Each lookup holds a deep stack and some blocks.
+func (l Limits) prefetchers() int64 { return min(max(l.MemoryBytes>>22, 16), 256) }
 
 // Lazy reports whether reads may still have to wait for S3.
 func (s *State) Lazy() bool { return s.disk != nil && !s.disk.fs.filled() }
@@ -31,18 +32,21 @@ func (s *State) Prefetch(keys iter.Seq[[]byte]) {
 // prefetch replaces any earlier prefetch, whose records have been processed by now.
 func (d *disk) prefetch(stores []Spec, keys iter.Seq[[]byte]) {
 	d.stopPrefetch()
-	var stopped atomic.Bool
-	var running sync.WaitGroup
-	running.Go(func() {
+	d.stopPrefetch = async.Start(context.Background(), func(ctx context.Context) {
 		var lookups errgroup.Group
-		lookups.SetLimit(prefetchers)
 		for key := range keys {
-			if stopped.Load() || d.fs.filled() {
+			if ctx.Err() != nil || d.fs.filled() {
 				break
 			}
 			for _, store := range stores {
 				key := prefixed(nil, store.Changelog, key)
+				select {
+				case d.host.prefetching <- struct{}{}:
+				case <-ctx.Done():
+					continue
+				}
 				lookups.Go(func() error {
+					defer func() { <-d.host.prefetching }()
 					lookup, err := d.newLookup()
 					if err == nil {
 						lookup.SeekPrefixGE(key)
@@ -54,8 +58,4 @@ func (d *disk) prefetch(stores []Spec, keys iter.Seq[[]byte]) {
 		}
 		_ = lookups.Wait() // The handler's own read will meet any error.
 	})
-	d.stopPrefetch = func() {
-		stopped.Store(true)
-		running.Wait()
-	}
 }
