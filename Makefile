@@ -45,7 +45,7 @@ test-takeover: ## Pass an app between Kafka Streams and Wadi on real Apache Kafk
 	WADI_TEST_JAVA=1 go test -C tests -count=1 ./takeover
 
 test-peer: ## Compare the operators with Kafka Streams on fresh random cases (needs a JDK and Maven); takes CASES and SEED
-	go test -C tests -count=1 -timeout 1h -v ./peer/parity -run FreshAnswers -cases $(or $(CASES),1000) -seed $(or $(SEED),0)
+	go test -C tests -count=1 -timeout 1h -v ./peer/parity -run FreshAnswers -tiny 5 -cases $(or $(CASES),1000) -seed $(or $(SEED),0)
 
 test-formats: ## Compare the codecs with Java's Avro, Glue and Connect libraries (needs a JDK and Maven); takes CASES and SEED
 	go test -C tests -count=1 -timeout 1h -v ./formats -run Fresh -cases $(or $(CASES),2000) -seed $(or $(SEED),0)

@@ -131,7 +131,7 @@ func (d *Driver) build(o options) error {
 			d.halts = append(d.halts, halt.Error())
 		}
 	}
-	if d.host, err = state.NewHost(d.t.TempDir(), state.Limits{MemoryBytes: math.MaxInt64}, nil); err != nil {
+	if d.host, err = state.NewHost(d.t.TempDir(), state.Limits{MemoryBytes: math.MaxInt64, DiskBytes: math.MaxInt64, CacheBytes: o.cacheBytes}, nil); err != nil {
 		return err
 	}
 	d.t.Cleanup(d.host.Close)

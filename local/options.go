@@ -7,7 +7,7 @@ import (
 	"github.com/wadi-streams/wadi/coordinator"
 )
 
-// An Option changes how an app is run. [Drive] heeds only Partitions, Topic and Logger.
+// An Option changes how an app is run. [Drive] heeds only Partitions, Topic, Logger and CacheBytes.
 type Option func(*options)
 
 type options struct {
@@ -18,6 +18,7 @@ type options struct {
 	port        int
 	dataDir     string
 	concurrency int
+	cacheBytes  int64
 	awsDelays   bool
 	unmanaged   bool
 	announce    bool
@@ -64,6 +65,10 @@ func Partitions(n int) Option { return func(o *options) { o.partitions = int32(n
 func Topic(name string, partitions int) Option {
 	return func(o *options) { o.topics[name] = int32(partitions) }
 }
+
+// CacheBytes bounds the stores' caches under [Drive], where they otherwise hold everything. With a few hundred bytes,
+// nearly every read and write goes through the disk, as for a large store. No result should change. Under [Start], set WADI_CACHE_MB.
+func CacheBytes(n int64) Option { return func(o *options) { o.cacheBytes = n } }
 
 // Brokers uses a Kafka cluster of your own in place of the embedded one.
 func Brokers(addresses ...string) Option { return func(o *options) { o.brokers = addresses } }

@@ -32,6 +32,7 @@ var (
 	only     = flag.String("only", "", "make fresh cases only for the topologies that contain this text")
 	rocks    = flag.Bool("rocks", false, "give Kafka Streams RocksDB in every fresh case")
 	recorded = flag.String("answers", "testdata/answers.gz", "the file of recorded cases and answers")
+	tiny     = flag.Int("tiny", 50, "run one case in so many again with a tiny cache")
 	update   = flag.Bool("update", false, "record the fresh cases and their answers")
 )
 
@@ -103,6 +104,9 @@ func compareAll(t *testing.T, cases []testCase, answers []string) {
 		if diff == "" {
 			diff, how = compare(t, c, answers[i], 1+i%5, tally{}), "with restarts"
 		}
+		if diff == "" && i%*tiny == 0 {
+			diff, how = compare(t, c, answers[i], 0, tally{}, local.CacheBytes(int64(3+i%7*300))), "with a tiny cache"
+		}
 		if diff == "" {
 			continue
 		}
@@ -154,10 +158,10 @@ func namesIn(theirs, ours topics) []string {
 }
 
 // compare runs a case on Wadi, with a restart before about one in so many records, and returns how it differs from the answer.
-func compare(t *testing.T, c testCase, answer string, restartOneIn int, allowed tally) string {
+func compare(t *testing.T, c testCase, answer string, restartOneIn int, allowed tally, options ...local.Option) string {
 	w, app := &words{testCase: c}, wadi.New("app")
 	streams.Build(app, w.build)
-	theirs, ours := parseAnswer(answer), drive(t, app, c.inputs, restartOneIn)
+	theirs, ours := parseAnswer(answer), drive(t, app, c.inputs, restartOneIn, options...)
 	allowances{w, allowed}.apply(theirs, ours)
 	var diff strings.Builder
 	for _, name := range namesIn(theirs, ours) {
@@ -172,14 +176,14 @@ func compare(t *testing.T, c testCase, answer string, restartOneIn int, allowed 
 	return diff.String()
 }
 
-func drive(t *testing.T, app *wadi.App, inputs []input, restartOneIn int) topics {
+func drive(t *testing.T, app *wadi.App, inputs []input, restartOneIn int, options ...local.Option) topics {
 	var written []*wadi.Topic[[]byte, []byte]
 	for _, name := range writtenBy(must(app.Compile()).Topology) {
 		written = append(written, wadi.NewTopic(name, codec.Bytes(), codec.Bytes()))
 	}
 	run := &scope{TB: t}
 	defer run.end()
-	d, all := local.Drive(run, app, local.Partitions(1), unlogged), topics{}
+	d, all := local.Drive(run, app, append(options, local.Partitions(1), unlogged)...), topics{}
 	random := rand.New(rand.NewPCG(uint64(len(inputs)), uint64(inputs[len(inputs)-1].time)))
 	for step, in := range inputs {
 		if restartOneIn > 0 && random.IntN(restartOneIn) == 0 {
