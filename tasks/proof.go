@@ -107,8 +107,7 @@ func tailIsLost(ctx context.Context, cluster Cluster, changelog kafka.Topic, par
 	// Compaction removes aborted records too, but keeps their marker for longer. As a changelog has one writer, that comes next.
 	err = cluster.Read(ctx, changelog, partition, committed, min(committed+1, end), 1, func(data *record.Reader) error {
 		lost = data.AbortsAt(committed)
-		for rec := new(record.Record); data.Next(rec); {
-		}
+		data.Next(new(record.Record)) // This passes the marker, which ends the read.
 		return nil
 	})
 	return lost, err

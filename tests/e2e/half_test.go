@@ -8,6 +8,7 @@ import (
 	"math"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -180,6 +181,12 @@ func TestHalfATransactionIsFinishedOnApacheKafka(t *testing.T) {
 		check(t, b.Thaw())
 	}
 
+	// Once it has started again and sent some markers, it is stopped, or it might yet send the rest.
+	restarted := make(chan error, 1)
+	go func() { restarted <- killed.Restart(t.Context(), broker.Kill) }()
+	awaitMarkedOffsets(t, admin.Broker(2))
+	check(t, killed.Freeze())
+
 	var fences sync.WaitGroup
 	finished := make([]bool, len(halves))
 	for i, c := range halves {
@@ -192,14 +199,29 @@ func TestHalfATransactionIsFinishedOnApacheKafka(t *testing.T) {
 			}
 		})
 	}
-	restarted := killed.Restart(t.Context(), broker.Kill)
 	fences.Wait()
-	check(t, restarted)
+	check(t, killed.Thaw())
+	check(t, <-restarted)
 	for i, c := range halves {
 		if n := c.committed(client); n != 2 || !finished[i] {
 			t.Errorf("%s: %d transactions are committed, and the fence finished one: %t", c.story, n, finished[i])
 		}
 	}
+}
+
+// awaitMarkedOffsets waits until no transaction is open in the group coordinator's log.
+func awaitMarkedOffsets(t *testing.T, coordinator *kgo.Broker) {
+	request := &kmsg.DescribeProducersRequest{Topics: []kmsg.DescribeProducersRequestTopic{{Topic: "__consumer_offsets", Partitions: []int32{0}}}}
+	open := func(p kmsg.DescribeProducersResponseTopicPartitionActiveProducer) bool {
+		return p.CurrentTxnStartOffset >= 0
+	}
+	for began := time.Now(); time.Since(began) < time.Minute; time.Sleep(20 * time.Millisecond) {
+		answer := must(request.RequestWith(t.Context(), coordinator))(t).Topics[0].Partitions[0]
+		if answer.ErrorCode == 0 && !slices.ContainsFunc(answer.ActiveProducers, open) {
+			return
+		}
+	}
+	t.Fatal("the killed coordinator sent no markers")
 }
 
 // fenceAtWork fences a holder that commits back to back, again and again. No fence may commit for it.
