@@ -81,19 +81,15 @@ func (s *scanner[K, V]) next(ctx context.Context) (entry Entry[K, V], found bool
 			return entry, false, err
 		}
 	}
-	for {
-		raw, err := s.cursor.Next()
-		if raw.Value == nil || err != nil {
-			return entry, false, err
-		}
-		if s.store.expired(call, raw.Time) {
-			continue
-		}
-		if entry.Key, err = s.store.shelf.DecodeKey(call, raw.Key); err == nil {
-			entry.Value, err = s.store.shelf.DecodeValue(call, raw.Value)
-		}
-		return entry, err == nil, err
+	raw, err := s.cursor.Next()
+	if raw.Value == nil || err != nil {
+		return entry, false, err
 	}
+	entry.Key, err = s.store.shelf.DecodeKey(call, raw.Key)
+	if err == nil {
+		entry.Value, err = s.store.shelf.DecodeValue(call, raw.Value)
+	}
+	return entry, err == nil, err
 }
 
 func (s *scanner[K, V]) open(call *program.Call) error {
@@ -105,10 +101,12 @@ func (s *scanner[K, V]) open(call *program.Call) error {
 	if err != nil {
 		return err
 	}
-	if s.cursor, err = store.Scan(from, to); err != nil {
+	cursor, err := call.Scan(store, from, to)
+	if err != nil {
 		return err
 	}
-	call.Own(s.cursor)
+	s.cursor = cursor
+	call.Own(cursor)
 	return nil
 }
 

@@ -132,17 +132,17 @@ func IdleTime(idle time.Duration) StagePart {
 	})
 }
 
-// maxLanes is beyond what one sandbox's connections can use.
-const maxLanes = 1024
+// maxConcurrency is beyond what one sandbox's connections can use.
+const maxConcurrency = 1024
 
-// Concurrently lets each task run the handlers of up to n keys at once, for
-// handlers that wait on I/O. The results are those of running the records in
-// order. A handler is run again, in its turn, if it read what an earlier record
-// of another key then wrote, or if it scans or uses stream time.
+// Concurrently lets each task run the handlers of up to n keys at once, for handlers that
+// wait on I/O. The results are those of running the records in order. A handler is run again,
+// in its turn, if something that it read was then changed by another key's record or by a timer.
 func Concurrently(n int) StagePart {
 	return program.NewPart(func(b *program.Builder) {
-		if b.Code.Lanes = n; n < 1 || n > maxLanes {
-			b.Mistake("wadi.Concurrently got %d: use 1 to %d", n, maxLanes)
+		b.Code.Concurrency = n
+		if n < 1 || n > maxConcurrency {
+			b.Mistake("wadi.Concurrently got %d: use 1 to %d", n, maxConcurrency)
 		}
 	})
 }

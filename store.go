@@ -78,17 +78,12 @@ func (s *Store[K, V]) horizon(call *program.Call) int64 {
 	return call.StreamTime() - s.ttl.Milliseconds() + 1
 }
 
-// expired hides what the record in hand has outdated, which is deleted only after it.
-func (s *Store[K, V]) expired(call *program.Call, written int64) bool {
-	return s.ttl > 0 && written < s.horizon(call)
-}
-
 // Get returns the value of key. For a missing key it returns the zero value and false.
 func (s *Store[K, V]) Get(ctx context.Context, key K) (value V, found bool, err error) {
 	err = withKey(ctx, s.shelf, key, func(call *program.Call, raw []byte) error {
 		row, err := s.shelf.Get(call, raw)
-		if found = row.Found && !s.expired(call, row.Time); found {
-			value = row.Value
+		if row.Found {
+			value, found = row.Value, true
 		}
 		return err
 	})

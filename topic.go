@@ -145,7 +145,7 @@ func (t *Topic[K, V]) send(ctx context.Context, r *Record[K, V]) (err error) {
 	if !r.Time.IsZero() && raw.Time < record.NoTime {
 		return fmt.Errorf("an output for topic %q is stamped before 1970, which Kafka's readers cannot take", output.Topic)
 	}
-	return output.Send(raw)
+	return call.Send(output, raw)
 }
 
 // Marshal is for Wadi's runners. It encodes r into raw, for the topic that Kafka calls name.

@@ -114,11 +114,7 @@ func (s *SessionStore[K, V]) Overlapping(ctx context.Context, key K, from, to ti
 
 func setSlot[K, V any](ctx context.Context, w *program.Windows[K, V], key K, slot program.Slot, value V) error {
 	return withKey(ctx, w.Shelf, key, func(call *program.Call, raw []byte) error {
-		missedBy, err := w.Set(call, raw, slot, value, call.Record.Time)
-		if missedBy > 0 {
-			call.CountLate(program.Lateness{Of: w.Store.Name, Setting: "retention", Allowed: w.Retention(), By: missedBy})
-		}
-		return err
+		return w.Set(call, program.ReplaceOrCount, raw, slot, value, call.Record.Time)
 	})
 }
 

@@ -125,7 +125,7 @@ func (j *foreignJoin[K, L, F, R, W]) subscribe(call *program.Call, c change[K, L
 		}
 	}
 	if !c.new.OK {
-		*call.Clock(j.deleted) = 1
+		call.Advance(j.deleted, 1)
 	}
 	switch {
 	case j.kind == left && (c.old.OK || c.new.OK):
@@ -138,7 +138,7 @@ func (j *foreignJoin[K, L, F, R, W]) subscribe(call *program.Call, c change[K, L
 	case was.OK && moved:
 		send(was, leaveQuietly)
 		send(now, alwaysAnswer)
-	case now.OK && (c.old.OK || *call.Clock(j.deleted) != program.Unset):
+	case now.OK && (c.old.OK || call.Read(j.deleted).After(call, program.Unset)):
 		// Kafka Streams asks for no answer if there is no foreign row. But the answer that
 		// deleted the result may have been dropped, as it was for an earlier version of this row.
 		send(now, alwaysAnswer)

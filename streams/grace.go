@@ -32,7 +32,11 @@ func (s Stream[K, V]) Grace(name string, grace time.Duration) Stream[K, V] {
 		g.declare(stage)
 	}))
 	s.node.then(func(call *program.Call, e event[K, V]) error {
-		if !e.key.OK || !e.value.OK || e.time < call.Observe(b.clock, e.time)-b.grace {
+		if !e.key.OK || !e.value.OK {
+			return b.released.forward(call, e)
+		}
+		now := call.Observe(b.clock, e.time)
+		if now.After(call, e.time+b.grace) {
 			return b.released.forward(call, e)
 		}
 		if err := b.hold(call, e); err != nil {
@@ -67,13 +71,21 @@ func waitFor[K, V any](grace *gracePeriod, hold *program.Hold, t Table[K, V]) {
 	history := t.stored[0].History
 	history.Readers = append(history.Readers, hold)
 	t.changes.then(func(call *program.Call, c change[K, V]) error {
-		final := c.time - t.history.Milliseconds() - 1
-		if first, err := hold.Earliest(call); first > final || err != nil {
-			return err
-		}
-		call.Advance(grace.gate.clock.Clock, final+grace.length.Milliseconds())
-		return grace.gate.open(call)
+		return grace.releaseUntil(call, hold, c.time-t.history.Milliseconds()-1)
 	})
+}
+
+// releaseUntil lets the records up to a time go on, although their grace has not passed.
+func (g *gracePeriod) releaseUntil(call *program.Call, hold *program.Hold, final int64) error {
+	if call.Speculating() {
+		return call.Defer(func(call *program.Call) error { return g.releaseUntil(call, hold, final) })
+	}
+	first, err := hold.Earliest(call)
+	if first > final || err != nil {
+		return err
+	}
+	call.Advance(g.gate.clock.Clock, final+g.length.Milliseconds())
+	return g.gate.open(call)
 }
 
 type graceBuffer[K, V any] struct {
@@ -102,19 +114,32 @@ type graced[V any] struct {
 }
 
 func (b *graceBuffer[K, V]) hold(call *program.Call, e event[K, V]) error {
+	key, err := b.shelf.Key(call, graceKey[K]{Time: e.time, Key: e.key.Value})
+	if err != nil {
+		return err
+	}
+	value, err := b.shelf.Value(call, graced[V]{e.value.Value, headersOf(call, e.headers), e.time, call.Ticket(&b.site)})
+	if err != nil {
+		return err
+	}
+	return b.put(call, call.Keep(key), value, e.time)
+}
+
+// put stores a record, once it has given its key the next sequence number.
+func (b *graceBuffer[K, V]) put(call *program.Call, key, value []byte, time int64) error {
+	if call.Speculating() {
+		return call.Do(func(call *program.Call) error { return b.put(call, key, value, time) })
+	}
 	// A number can be in use only if the count was lost with the offsets.
 	for count := call.Clock(b.count); ; {
 		*count = (max(0, *count) + 1) & math.MaxInt32
-		key, err := b.shelf.Key(call, graceKey[K]{e.time, e.key.Value, int32(*count)})
-		if err != nil {
-			return err
-		}
+		binary.BigEndian.PutUint32(key[len(key)-graceKeySuffix:], uint32(*count))
 		taken, err := b.shelf.Has(call, key)
 		if err != nil {
 			return err
 		}
 		if !taken {
-			return b.shelf.Put(call, key, graced[V]{e.value.Value, headersOf(call, e.headers), e.time, call.Ticket(&b.site)}, e.time)
+			return b.shelf.PutEncoded(call, key, value, time)
 		}
 	}
 }

@@ -97,13 +97,34 @@ func (g *gate) payOff(call *program.Call) error {
 
 // saw notes that a record has reached the operator.
 func (g *gate) saw(call *program.Call) {
-	if g.idle != 0 {
+	switch {
+	case g.idle == 0:
+	case call.Speculating():
+		_ = call.Do(func(call *program.Call) error {
+			g.saw(call)
+			return nil
+		})
+	default:
 		*call.Clock(g.seenAt), *call.Clock(g.seenClock) = call.Now(), call.Seen(g.clock)
 	}
 }
 
-// open releases what is due, as part of the record or job in hand.
+// openIfMoved is open for an operator whose results fall due only when its clock moves.
+func (g *gate) openIfMoved(call *program.Call, before, now program.Reading) error {
+	if call.Speculating() {
+		return call.Defer(func(call *program.Call) error { return g.openIfMoved(call, before, now) })
+	}
+	if now.Value(call) == before.Value(call) {
+		return nil
+	}
+	return g.open(call)
+}
+
+// open releases what is due, as part of the record or job in hand. That is every key's, so it waits for the record's turn.
 func (g *gate) open(call *program.Call) error {
+	if call.Speculating() {
+		return call.Defer(g.open)
+	}
 	if call.Deferred || call.Discard {
 		*call.Clock(g.owed) = owesSingly
 		return nil

@@ -11,8 +11,8 @@ import (
 // Records too early for the first kind share the window that starts at 0.
 func (a *arrival[K, V, A]) slide() error {
 	size := a.size.Milliseconds()
-	if a.time < a.open {
-		a.misses(max(0, a.time-size))
+	if a.closed(a.time) {
+		a.miss(max(0, a.time-size))
 		return nil
 	}
 	held, err := a.store.Between(a.call, a.raw, a.time-2*size, a.time+1)

@@ -174,7 +174,7 @@ func matchSide[K, A, B any](j *streamJoin, this *joinSide[K, A], other *joinSide
 		matches, err := other.store.Between(call, key, e.time-this.back, max(0, e.time+this.ahead))
 		own, theirs := place{time: e.time}, place{time: program.Unset}
 		// A record that is too old to be stored has no place, and can give results only now.
-		placed := call.Identifies() && err == nil && e.time >= this.store.Horizon(call)
+		placed := call.Identifies() && err == nil && this.store.Holds(call, e.time)
 		if placed {
 			var twins []program.Held[A]
 			twins, err = this.store.Between(call, key, e.time, e.time)
@@ -194,12 +194,17 @@ func matchSide[K, A, B any](j *streamJoin, this *joinSide[K, A], other *joinSide
 				err = emit(call, paired, some(matches[i].Value))
 			}
 		}
-		lateBy := now - (e.time + this.ahead + j.grace)
+		deadline := e.time + this.ahead + j.grace
 		// Kafka Streams leaves the grace out here. Under a capped clock, that would let the pace decide.
-		closed := max(0, e.time+this.ahead) < now && (lateBy > 0 || !call.Capped(j.clock))
+		openUntil := max(0, e.time+this.ahead)
+		if call.Capped(j.clock) {
+			openUntil = max(openUntil, deadline)
+		}
+		alone := len(matches) == 0 && this.alone
+		closed := alone && now.After(call, openUntil)
 		switch {
 		case err != nil:
-		case len(matches) > 0 || !this.alone:
+		case !alone:
 		case closed && placed:
 			err = call.Give(j.unmatched.name, unmatchedKey(e.time, this.tag, key), [4]int64{own.nth}, func() error { return emit(call, e, Maybe[B]{}) })
 		case closed:
@@ -207,13 +212,13 @@ func matchSide[K, A, B any](j *streamJoin, this *joinSide[K, A], other *joinSide
 		default:
 			err = addUnmatched(call, j.unmatched, this, key, e)
 		}
-		if err == nil && lateBy > 0 {
-			call.CountLate(program.Lateness{Of: j.name, Setting: "grace", Allowed: j.grace, By: lateBy})
+		if err == nil && now.After(call, deadline) {
+			now.CountLate(call, deadline, program.Lateness{Of: j.name, Setting: "grace", Allowed: j.grace})
 			err = this.missed.forward(call, e)
 		}
 		if err != nil {
 			return err
 		}
-		return this.store.Append(call, key, e.value.Value, e.time)
+		return this.store.Set(call, program.Append, key, program.Slot{Start: e.time}, e.value.Value, e.time)
 	})
 }

@@ -103,15 +103,36 @@ func (b *buffer[K, V]) hold(call *program.Call, c change[K, V]) error {
 	if err != nil {
 		return err
 	}
-	row, err := b.shelf.Get(call, raw)
+	update := held[V]{prior: c.old, latest: c.new, time: c.time, since: b.since(c), headers: call.Record.Headers, ticket: call.Ticket(&b.site)}
+	if !call.Speculating() {
+		return mergeHeld(call, b.shelf, raw, update)
+	}
+	// Whether an earlier update still waits depends on other keys' records, so the step must hold this one, as bytes.
+	data, err := b.shelf.Value(call, update)
+	if err != nil {
+		call.Fail(program.ErrNeedsTurn) // It may be the prior value that fails, which need not be written.
+		return err
+	}
+	key, encoded := call.Keep(raw), program.Shelf[K, held[[]byte]]{Store: b.shelf.Store, Values: heldCodec[[]byte]{codec.Bytes()}}
+	return call.Do(func(call *program.Call) error {
+		update, err := encoded.DecodeValue(call, data)
+		if err != nil {
+			return err
+		}
+		return mergeHeld(call, encoded, key, update)
+	})
+}
+
+// mergeHeld stores an update, as one with any that waits under its key.
+func mergeHeld[K, V any](call *program.Call, shelf program.Shelf[K, held[V]], key []byte, update held[V]) error {
+	waiting, err := shelf.Get(call, key)
 	if err != nil {
 		return err
 	}
-	if !row.Found {
-		row.Value = held[V]{prior: c.old, since: b.since(c)}
+	if waiting.Found {
+		update.prior, update.since = waiting.Value.prior, waiting.Value.since
 	}
-	row.Value.latest, row.Value.time, row.Value.headers, row.Value.ticket = c.new, c.time, call.Record.Headers, call.Ticket(&b.site)
-	return b.shelf.Put(call, raw, row.Value, c.time)
+	return shelf.Put(call, key, update, update.time)
 }
 
 // release gives out the updates that have waited since the given time or before.

@@ -67,6 +67,9 @@ func unmatchedKey(time int64, tag byte, key []byte) []byte {
 
 // saw takes note of a record of one side. Only one that is at the join's clock releases others, as in Kafka Streams.
 func (u *unmatched) saw(call *program.Call, tag byte, time int64) error {
+	if call.Speculating() {
+		return call.Defer(func(call *program.Call) error { return u.saw(call, tag, time) })
+	}
 	u.gate.saw(call)
 	if call.Capped(u.clock) || time < *call.Clock(u.clock.Clock) {
 		return nil
@@ -107,22 +110,35 @@ func addUnmatched[K, V any](call *program.Call, u *unmatched, side *joinSide[K, 
 	if err != nil {
 		return err
 	}
-	key = unmatchedKey(e.time, side.tag, key)
+	return u.add(call, unmatchedKey(e.time, side.tag, key), value, e.time)
+}
+
+func (u *unmatched) add(call *program.Call, key, value []byte, time int64) error {
+	if call.Speculating() {
+		return call.Do(func(call *program.Call) error { return u.add(call, key, value, time) })
+	}
 	list, err := u.shelf.Get(call, key)
 	if err != nil {
 		return err
 	}
 	oldest := call.Clock(u.oldest)
-	*oldest = min(*oldest, e.time)
-	if watched := call.Clock(u.watched); u.idle == 0 && (*watched == program.Unset || e.time < *watched) {
-		*watched = e.time
+	*oldest = min(*oldest, time)
+	if watched := call.Clock(u.watched); u.idle == 0 && (*watched == program.Unset || time < *watched) {
+		*watched = time
 	}
-	return u.shelf.Put(call, key, append(list.Value, value), e.time)
+	return u.shelf.Put(call, key, append(list.Value, value), time)
 }
 
 func (u *unmatched) remove(call *program.Call, tag byte, key []byte, time int64) error {
-	key = unmatchedKey(time, tag, key)
-	if list, err := u.shelf.Get(call, key); !list.Found {
+	return u.drop(call, unmatchedKey(time, tag, key))
+}
+
+func (u *unmatched) drop(call *program.Call, key []byte) error {
+	if call.Speculating() {
+		return call.Do(func(call *program.Call) error { return u.drop(call, key) })
+	}
+	list, err := u.shelf.Get(call, key)
+	if !list.Found {
 		return err
 	}
 	return u.shelf.Delete(call, key, call.Record.Time)

@@ -27,15 +27,19 @@ type arrival[K, V, A any] struct {
 	raw   []byte
 	value V
 	time  int64
-	// Windows ordered before open have closed. If the record fell in one, lateBy is by how much it missed the earliest.
-	open, lateBy int64
+	// now is the operator's time. If the record fell in a window that has closed, deadline is the last time at which all were open.
+	now      program.Reading
+	deadline int64
 }
 
-// misses reports whether the window that is ordered at the given time has closed.
-func (a *arrival[K, V, A]) misses(window int64) bool {
-	a.lateBy = max(a.lateBy, a.open-window)
-	return window < a.open
-}
+// lastOpen returns the last time at which the window that is ordered at the given time is open.
+func (w *windowing[K, V, A]) lastOpen(window int64) int64 { return window + w.lifetime() - 1 }
+
+// closed reports whether the window that is ordered at the given time has closed.
+func (a *arrival[K, V, A]) closed(window int64) bool { return a.now.After(a.call, a.lastOpen(window)) }
+
+// miss notes that the record fell in a window that has closed.
+func (a *arrival[K, V, A]) miss(window int64) { a.deadline = min(a.deadline, a.lastOpen(window)) }
 
 func aggregateWindows[K, V, A any](from WindowedStream[K, V], step, name string, values codec.Codec[A], add fold[K, V, A], merge func(K, A, A) A) Windowed[K, A] {
 	s := from.stream
@@ -62,25 +66,22 @@ func aggregateWindows[K, V, A any](from WindowedStream[K, V], step, name string,
 		if !e.key.OK || (!e.value.OK && w.kind == sliding) {
 			return nil
 		}
-		a := arrival[K, V, A]{windowing: w, call: call, key: e.key.Value, value: e.value.Value, time: e.time}
-		before := *call.Clock(w.clock.Clock)
-		now := call.Observe(w.clock, e.time)
-		a.open = now - w.lifetime() + 1
-		if a.raw, err = w.store.Key(call, a.key); err == nil {
+		a := arrival[K, V, A]{windowing: w, call: call, key: e.key.Value, value: e.value.Value, time: e.time, deadline: program.Never}
+		before := call.Read(w.clock.Clock)
+		a.now = call.Observe(w.clock, e.time)
+		a.raw, err = w.store.Key(call, a.key)
+		if err == nil {
 			err = a.place()
 		}
-		if err == nil && a.lateBy > 0 {
-			call.CountLate(program.Lateness{Of: name, Setting: "grace", Allowed: w.grace.Milliseconds(), By: a.lateBy})
+		if err == nil && a.deadline != program.Never {
+			a.now.CountLate(call, a.deadline, program.Lateness{Of: name, Setting: "grace", Allowed: w.grace.Milliseconds()})
 			err = from.late.forward(call, e)
 		}
 		if err != nil || finals == nil {
 			return err
 		}
 		finals.saw(call)
-		if now == before {
-			return nil // No window has closed.
-		}
-		return finals.open(call)
+		return finals.openIfMoved(call, before, a.now)
 	})
 	return Windowed[K, A]{w.results, s.keys, values, w.Windows}
 }
@@ -94,6 +95,10 @@ func (a *arrival[K, V, A]) place() error {
 	}
 	size, advance := a.size.Milliseconds(), a.advance.Milliseconds()
 	for start := max(0, a.time-size+advance) / advance * advance; start <= a.time; start += advance {
+		if a.closed(start) {
+			a.miss(start)
+			continue
+		}
 		old, err := a.store.At(a.call, a.raw, program.Slot{Start: start})
 		if err == nil {
 			err = a.addTo(start, old)
@@ -107,14 +112,16 @@ func (a *arrival[K, V, A]) place() error {
 
 // addTo adds the record to the window with the given start, unless that has closed.
 func (a *arrival[K, V, A]) addTo(start int64, old program.Row[A]) error {
-	if a.misses(start) {
+	if a.closed(start) {
+		a.miss(start)
 		return nil
 	}
 	return a.write(program.Slot{Start: start}, a.add(a.key, a.value, found(old)), latest(old, a.time))
 }
 
 func (a *arrival[K, V, A]) write(slot program.Slot, value A, time int64) error {
-	if _, err := a.store.Set(a.call, a.raw, slot, value, time); err != nil || a.final {
+	err := a.store.Set(a.call, program.Replace, a.raw, slot, value, time)
+	if err != nil || a.final {
 		return err
 	}
 	if a.kind == sessions {
@@ -143,7 +150,8 @@ func (a *arrival[K, V, A]) joinSessions() error {
 	for _, s := range near {
 		joined.Start, joined.End = min(joined.Start, s.Start), max(joined.End, s.End)
 	}
-	if a.misses(joined.End) {
+	if a.closed(joined.End) {
+		a.miss(joined.End)
 		return nil
 	}
 	var total Maybe[A]

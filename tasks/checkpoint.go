@@ -15,7 +15,7 @@ func (p *Processor) Resume(ctx context.Context, committed []checkpoint.Checkpoin
 	resumeClocks(&p.scope.Time, p.code, committed, progress)
 	p.merge = frontier.NewMerge(p.described, p.partition, progress)
 	p.inputs, p.tally, p.tidied, p.scope.Reached, p.scope.Followed = nil, Tally{}, false, p.merge.Reached, p.merge.Followed
-	p.skipJob = checkpoint.SkipJobOf(committed)
+	p.skipJob, p.ahead = checkpoint.SkipJobOf(committed), lookahead{}
 	for i, merged := range p.merge.Inputs {
 		in := &input{Input: merged, index: i, code: &p.code.Inputs[i], feed: feeds[i], data: record.NewReader(nil, nil, merged.Offset), epoch: committed[i].LeaderEpoch}
 		p.inputs = append(p.inputs, in)

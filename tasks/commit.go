@@ -114,6 +114,7 @@ func (r *run) settle() error {
 	r.report.Bad += batch.Bad
 	r.report.Jobs += batch.Jobs
 	r.report.Late += batch.Late
+	r.report.Reruns += batch.Reruns
 	return nil
 }
 

@@ -34,8 +34,6 @@ type input struct {
 	buffer *buffer
 	// gathered is how many more records may be taken before the state is shown the keys ahead.
 	gathered int
-	// ahead holds what handlers that ran before their turn did.
-	ahead []*rehearsal
 	// checked is the offset after the last record that was found readable.
 	checked int64
 	// valued is the first record with a value after a run of tombstones.
@@ -134,6 +132,8 @@ type Work struct {
 	in  *input
 	// rec is nil if the record is only to be moved into the input's buffer.
 	rec *record.Record
+	// ahead is the task's.
+	ahead *lookahead
 }
 
 // Any reports whether there is something to do.
@@ -145,6 +145,7 @@ func (p *Processor) Next(ctx context.Context) (next Work, dry bool, err error) {
 		return next, false, err
 	}
 	step, i := p.merge.Next()
+	next.ahead = &p.ahead
 	upcoming := int64(frontier.Unset)
 	if i >= 0 {
 		next.in = p.inputs[i]
@@ -179,14 +180,15 @@ func (in *input) readable(ctx context.Context, rec *record.Record) bool {
 	return in.checked == rec.Offset+1
 }
 
-// A Tally counts what has been done.
-type Tally struct{ Records, Bad, Jobs, Late int64 }
+// A Tally counts what has been done. Reruns is the handlers that ran again because their speculative runs did not stand.
+type Tally struct{ Records, Bad, Jobs, Late, Reruns int64 }
 
 // Do does one piece of work, which takes effect whole or not at all. After an error it is still to be done.
 func (p *Processor) Do(ctx context.Context, next Work) (err error) {
 	var bad bool
 	switch {
 	case next.due.Job != nil:
+		p.ahead.jobsLeft--
 		bad, err = p.fire(ctx, next.due)
 	case next.rec == nil:
 		return p.receive(next.in)
@@ -197,8 +199,8 @@ func (p *Processor) Do(ctx context.Context, next Work) (err error) {
 		if next.in.gathered <= 0 && !p.Careful {
 			p.gather(next.in)
 		}
-		if p.code.Lanes > 1 && !p.Careful {
-			p.rehearse(ctx, next.in)
+		if p.code.Concurrency > 1 && !p.Careful {
+			p.speculate(ctx, place{next.in.index, next.rec.Offset})
 		}
 		bad, err = p.process(ctx, next.in, next.rec)
 	}

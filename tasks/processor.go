@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/wadi-streams/wadi/internal/checkpoint"
@@ -57,10 +56,9 @@ type Processor struct {
 	// tidied means that expired entries have been deleted since the last review, and cramped that the state wants one.
 	tidied, cramped bool
 
-	lanes   []*lane
+	ahead lookahead
+	// inLanes means that speculative runs are under way.
 	inLanes atomic.Bool
-	// turnstile lets one lane at a time into the task's stores.
-	turnstile sync.Mutex
 }
 
 // NewProcessor returns the processor of one partition of a stage. Configure and Resume it before use.
@@ -120,7 +118,7 @@ func snapshotFolder(p *program.Program, stage manifest.Stage, partition int32) s
 func (p *Processor) Configure(topics kafka.Topics, configs map[string]kafka.Config, memoryBytes int64) {
 	p.batch = batch{partitioner: p.batch.partitioner, clock: p.batch.clock, maxRecordBytes: int(memoryBytes / 8)}
 	p.batch.tick()
-	p.inputs, p.lanes = nil, nil
+	p.inputs, p.ahead = nil, lookahead{}
 	for _, out := range p.outputs {
 		out.configure(configs, max(1, len(topics[out.topic].Leaders)))
 	}
@@ -146,20 +144,12 @@ func (p *Processor) process(ctx context.Context, in *input, rec *record.Record) 
 			return false, err
 		}
 	}
-	handle := in.code.Handle
-	if len(in.ahead) > 0 {
-		handle = p.rehearsed(in, rec, handle)
-	}
 	stamped := rec.Time
-	if rec.Value == nil && in.code.Time != nil {
-		rec.Time = in.Time // Its Kafka timestamp is on another clock than the topic's records.
-		if in.Time < 0 {
-			rec.Time = max(0, p.scope.Stream)
-		}
-	}
+	rec.Time = in.startTime(rec, in.Time, p.scope.Stream)
 	p.state.Expect(in.index, rec.Key)
 	p.scope.Taken = in.Time
-	if err = p.perform(ctx, &p.sources[in.index], rec, program.Mode{Deferred: p.suspect}, handle); err == nil {
+	err = p.handle(ctx, in, rec)
+	if err == nil {
 		return false, nil
 	}
 	rec.Time = stamped
@@ -167,6 +157,33 @@ func (p *Processor) process(ctx context.Context, in *input, rec *record.Record) 
 		return false, p.spare(ctx, Work{in: in, rec: rec}, err)
 	}
 	return true, p.reject(ctx, Work{in: in, rec: rec}, err)
+}
+
+// startTime returns the time with which a record reaches its handler, given how far its input and its task have got.
+func (in *input) startTime(rec *record.Record, taken, stream int64) int64 {
+	switch {
+	case rec.Value != nil || in.code.Time == nil:
+		return rec.Time
+	case taken < 0:
+		return max(0, stream)
+	}
+	return taken // A tombstone's Kafka timestamp is on another clock than the topic's records.
+}
+
+// handle replays the record's speculative run, if it has one that stands, and otherwise runs its handler.
+func (p *Processor) handle(ctx context.Context, in *input, rec *record.Record) error {
+	run := p.ahead.take(place{in.index, rec.Offset})
+	if run != nil {
+		err := p.replay(ctx, run, rec)
+		if !errors.Is(err, program.ErrNeedsTurn) {
+			return err
+		}
+		if ctx.Err() != nil {
+			return errInterrupted
+		}
+		p.tally.Reruns++
+	}
+	return p.perform(ctx, &p.sources[in.index], rec, program.Mode{Deferred: p.suspect}, in.code.Handle)
 }
 
 // blameless reports whether an error is not the fault of the record or job that met it.
@@ -178,7 +195,7 @@ func (p *Processor) perform(ctx context.Context, source *program.Source, rec *re
 	if err == nil && p.batch.hasFirstKeys {
 		err = p.checkSentKeys(ctx)
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil && (err != nil || !mode.Replay) {
 		err = errInterrupted // Even if the handler swallowed it, what it did may be cut short.
 	}
 	if err == nil {

@@ -147,9 +147,6 @@ func (r *run) loop(ctx context.Context) error {
 	}
 }
 
-// rehearsing asks only about the input in hand: another's rehearsed records may have to wait out a whole backlog.
-func (w Work) rehearsing() bool { return w.due.Job == nil && len(w.in.ahead) > 0 }
-
 // review does whatever is due between two records. It reports whether there may now be work where there was none.
 func (r *run) review(ctx context.Context, dry bool) (news bool, err error) {
 	r.attention.Store(false)

@@ -54,6 +54,8 @@ type TaskReport struct {
 	// Late counts the records that came after their windows had closed, and Jobs the timers and other work that time brought.
 	Late int64 `json:"late,omitempty"`
 	Jobs int64 `json:"jobs,omitempty"`
+	// Reruns counts the records whose handlers ran a second time under wadi.Concurrently.
+	Reruns int64 `json:"reruns,omitempty"`
 	// WakeIn, if set, is how long until the task has such work again.
 	WakeIn *time.Duration `json:"wakeInNs,omitempty"`
 	// Waits means that it has work that waits for other tasks. Paused holds the inputs whose lag is such work.

@@ -31,12 +31,13 @@ func (e *EventClock) Origin() Origin { return e.origin }
 func (c *Call) Capped(clock *EventClock) bool { return slices.Contains(c.scope.Capped, clock) }
 
 // Observe notes that a record has reached an operator, and returns the operator's time.
-func (c *Call) Observe(clock *EventClock, at int64) int64 {
-	if !c.Capped(clock) {
-		return c.Advance(clock.Clock, at)
+func (c *Call) Observe(clock *EventClock, at int64) Reading {
+	if c.Capped(clock) {
+		c.Advance(clock.seen, at)
+	} else {
+		c.Advance(clock.Clock, at)
 	}
-	c.Advance(clock.seen, at)
-	return *c.Clock(clock.Clock)
+	return c.Read(clock.Clock)
 }
 
 // Seen returns what a clock would read if it were not capped.

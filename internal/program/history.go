@@ -1,6 +1,7 @@
 package program
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -56,6 +57,31 @@ func (h *History) horizon(call *Call) int64 {
 	}
 	waiting, _ := call.Held(h.Readers) // After an error it is Unset, which keeps everything.
 	return min(*call.Clock(now)-h.retention, waiting)
+}
+
+// asOf returns the time as of which a record that follows behind the table's updates sees it.
+func (h *History) asOf(call *Call, at int64) int64 {
+	if call.Speculating() {
+		return Ask(call, func(call *Call) int64 { return h.asOf(call, at) })
+	}
+	return max(at, call.scope.Taken, h.horizon(call))
+}
+
+// misses reports whether a time is before the horizon, and if so counts the record as late for the named table.
+func (h *History) misses(call *Call, table string, at int64) bool {
+	if call.Speculating() {
+		return Ask(call, func(call *Call) bool { return h.misses(call, table, at) })
+	}
+	horizon := h.horizon(call)
+	if at < horizon {
+		call.CountLate(Lateness{table, "history", h.retention, horizon - at})
+	}
+	return at < horizon
+}
+
+func (h *History) kept(call *Call, in Period) Period {
+	in.To, in.ToEnd = *call.Clock(h.newest), true
+	return in
 }
 
 func (h *History) declare(b *Builder) {
@@ -148,13 +174,13 @@ func (r *Rows[K, V]) AsOf(call *Call, key []byte, at int64) (Row[V], error) {
 		if !h.trailedBy(call) {
 			return latest, nil
 		}
-		at = max(at, call.scope.Taken, h.horizon(call))
+		at = h.asOf(call, at)
 	}
 	if latest.Found && latest.Time <= at {
 		return latest, nil
 	}
-	if horizon := h.horizon(call); at < horizon {
-		call.CountLate(Lateness{r.Store.Name, "history", h.retention, horizon - at})
+	late := h.misses(call, r.Store.Name, at)
+	if late {
 		return Row[V]{}, nil
 	}
 	next, err := r.after(call, key, at, 1)
@@ -166,14 +192,35 @@ func (r *Rows[K, V]) AsOf(call *Call, key []byte, at int64) (Row[V], error) {
 
 // after returns up to limit of a key's rows that were replaced after the given time.
 func (r *Rows[K, V]) after(call *Call, key []byte, at int64, limit int) ([]Held[version[V]], error) {
-	return r.earlier.held(call, key, Period{From: max(0, at+1), To: *call.Clock(r.History.newest), ToEnd: true, Limit: limit})
+	return r.earlier.held(call, key, r.History, Period{From: max(0, at+1), Limit: limit})
 }
 
 func (r *Rows[K, V]) remember(call *Call, key []byte, row version[V], from, until int64) error {
-	if from >= until || until <= r.History.horizon(call) {
+	if call.Speculating() {
+		return r.traceRemember(call, bytes.Clone(key), row, from, until)
+	}
+	if !r.History.wants(call, from, until) {
 		return nil
 	}
 	return r.earlier.Put(call, r.earlier.join(key, Slot{Start: until}), row, from)
+}
+
+func (r *Rows[K, V]) traceRemember(call *Call, key []byte, row version[V], from, until int64) error {
+	data, encodeErr := r.earlier.Value(call, row)
+	return call.Do(func(call *Call) error {
+		switch {
+		case !r.History.wants(call, from, until):
+			return nil
+		case encodeErr != nil:
+			return encodeErr
+		}
+		return r.earlier.PutEncoded(call, r.earlier.join(key, Slot{Start: until}), data, from)
+	})
+}
+
+// wants reports whether any record can still look up a row that was valid from one time until another.
+func (h *History) wants(call *Call, from, until int64) bool {
+	return from < until && until > h.horizon(call)
 }
 
 // An Outcome is what became of a write to a table.
@@ -209,9 +256,10 @@ func (r *Rows[K, V]) Write(call *Call, key []byte, value V, found bool, at int64
 // insert fits a version in among a key's others. It leaves the writing of a newest one to its caller.
 func (r *Rows[K, V]) insert(call *Call, key []byte, row version[V], at int64) (Outcome, error) {
 	h := r.History
-	horizon := call.Advance(h.newest, at) - h.retention
-	if at < horizon {
-		call.CountLate(Lateness{r.Store.Name, "history", h.retention, horizon - at})
+	call.Advance(h.newest, at)
+	newest := call.Read(h.newest)
+	if newest.After(call, at+h.retention) {
+		newest.CountLate(call, at+h.retention, Lateness{Of: r.Store.Name, Setting: "history", Allowed: h.retention})
 		return TooLate, nil
 	}
 	latest, err := r.Get(call, key)
@@ -220,7 +268,7 @@ func (r *Rows[K, V]) insert(call *Call, key []byte, row version[V], at int64) (O
 	}
 	if latest.Found && latest.Time <= at {
 		if latest.Time == at && !row.found {
-			return Newest, r.absent(call, key, max(Unset, horizon), at)
+			return Newest, r.absentThroughout(call, key, newest, at)
 		}
 		return Newest, r.remember(call, key, version[V]{latest.Value, true}, latest.Time, at)
 	}
@@ -240,7 +288,7 @@ func (r *Rows[K, V]) insert(call *Call, key []byte, row version[V], at int64) (O
 	case latest.Found:
 		return Superseded, r.remember(call, key, row, at, latest.Time)
 	case !row.found:
-		return Newest, r.absent(call, key, max(Unset, horizon), at)
+		return Newest, r.absentThroughout(call, key, newest, at)
 	}
 	return Newest, nil
 }
@@ -252,6 +300,14 @@ func (r *Rows[K, V]) absent(call *Call, key []byte, from, until int64) error {
 		return err
 	}
 	return r.remember(call, key, version[V]{}, from, until)
+}
+
+// absentThroughout is absent from the start of the history.
+func (r *Rows[K, V]) absentThroughout(call *Call, key []byte, newest Reading, until int64) error {
+	kept := call.Keep(key)
+	return call.Do(func(call *Call) error {
+		return r.absent(call, kept, max(Unset, newest.Value(call)-r.History.retention), until)
+	})
 }
 
 // supersede keeps the row that an update replaces. In a table that is not

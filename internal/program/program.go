@@ -37,8 +37,8 @@ type Stage struct {
 	MaxFuture int64
 	// ownLimit means that it is not taken over from the stages further on.
 	ownLimit bool
-	// Lanes is how many keys a task may handle at once.
-	Lanes int
+	// Concurrency is how many keys a task may handle at once.
+	Concurrency int
 	// SkipBad drops bad records. With DeadLetters set, they go there first.
 	SkipBad     bool
 	DeadLetters *Topic

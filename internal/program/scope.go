@@ -35,6 +35,8 @@ type Scope struct {
 	// Identifies is the stage's.
 	Identifies bool
 	tracing    tracing
+	// Trace is set if the scope is a guess of the task, for a speculative run.
+	Trace *Trace
 
 	// mu lets a handler share its context among goroutines.
 	mu      sync.Mutex
@@ -80,6 +82,8 @@ type Mode struct {
 	Deferred bool
 	// Discard makes a job move past its piece of work without calling the app's code, and make the call's record its dead letter.
 	Discard bool
+	// Replay means that only a trace is replayed. The app's code has already returned, so nothing can have cut it short.
+	Replay bool
 }
 
 type callKey struct{}

@@ -60,12 +60,19 @@ func (s Shelf[K, V]) Get(call *Call, key []byte) (row Row[V], err error) {
 	if err != nil {
 		return row, err
 	}
-	data, time, err := store.Get(key)
-	if data == nil || err != nil {
+	entry, err := call.get(store, key)
+	if err != nil {
 		return row, err
 	}
-	row.Value, err = decodeStored(call, store, s.Values, false, data)
-	row.Time, row.Found = time, err == nil
+	return s.rowOf(call, store, entry)
+}
+
+func (s Shelf[K, V]) rowOf(call *Call, store *BoundStore, entry Entry) (row Row[V], err error) {
+	if entry.Value == nil {
+		return row, nil
+	}
+	row.Value, err = decodeStored(call, store, s.Values, false, entry.Value)
+	row.Time, row.Found = entry.Time, err == nil
 	return row, err
 }
 
@@ -75,8 +82,8 @@ func (s Shelf[K, V]) Has(call *Call, key []byte) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	data, _, err := store.Get(key)
-	return data != nil, err
+	entry, err := call.get(store, key)
+	return entry.Value != nil, err
 }
 
 // Put writes a value under an encoded key.
@@ -89,16 +96,30 @@ func (s Shelf[K, V]) Put(call *Call, key []byte, value V, time int64) error {
 	if err != nil {
 		return err
 	}
-	return store.Put(key, data, time)
+	return call.put(store, key, data, time)
 }
 
-// Delete removes an encoded key.
-func (s Shelf[K, V]) Delete(call *Call, key []byte, time int64) error {
+// Value encodes a value into bytes of its own, which a step may hold.
+func (s Shelf[K, V]) Value(call *Call, value V) ([]byte, error) {
+	store, err := call.Store(s.Store)
+	if err != nil {
+		return nil, err
+	}
+	return Encode(call, s.Values, codec.Field{Topic: store.Changelog}, nil, value)
+}
+
+// PutEncoded is Put for what Value has returned. It deletes the key if that is nil.
+func (s Shelf[K, V]) PutEncoded(call *Call, key, value []byte, time int64) error {
 	store, err := call.Store(s.Store)
 	if err != nil {
 		return err
 	}
-	return store.Put(key, nil, time)
+	return call.put(store, key, value, time)
+}
+
+// Delete removes an encoded key.
+func (s Shelf[K, V]) Delete(call *Call, key []byte, time int64) error {
+	return s.PutEncoded(call, key, nil, time)
 }
 
 // DecodeKey reads a stored key.
@@ -125,7 +146,7 @@ func (s Shelf[K, V]) Each(call *Call, from, to []byte, visit func(Entry) (more b
 	if err != nil {
 		return err
 	}
-	cursor, err := store.Scan(from, to)
+	cursor, err := call.Scan(store, from, to)
 	if err != nil {
 		return err
 	}
@@ -163,6 +184,7 @@ func (c *Call) Earliest(declared *Store) (int64, error) {
 	if err != nil {
 		return Never, err
 	}
+	c.guard()
 	return store.Earliest()
 }
 
@@ -172,6 +194,7 @@ func (c *Call) ByTime(declared *Store, span Span) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.guard()
 	return store.ByTime(span)
 }
 

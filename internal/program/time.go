@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/wadi-streams/wadi/internal/fault"
 )
 
 // A Clock is a number that a task commits beside its offsets. Its address is its identity.
@@ -55,8 +53,6 @@ type Time struct {
 
 	Tally
 	Readings []int64
-	// Shared means that this is a copy for a handler that runs beside others, and so has no clocks.
-	Shared bool
 
 	kept         Tally
 	keptReadings []int64
@@ -105,6 +101,9 @@ var ErrNoTime = errors.New("its time is missing or before 1970")
 
 // Begin moves stream time to the record's.
 func (c *Call) Begin() error {
+	if c.Speculating() {
+		return c.Do((*Call).Begin)
+	}
 	t, at := &c.scope.Time, c.Record.Time
 	switch {
 	case t.MaxFuture == 0 || t.Plausible(at):
@@ -120,19 +119,19 @@ func (c *Call) Begin() error {
 	return nil
 }
 
-// ErrNeedsTurn stops a handler that runs beside others, because it needs what only records in turn can have.
-var ErrNeedsTurn = fault.Mark(fault.Outage, errors.New("the record must wait for its turn"))
-
-// timeInTurn returns the task's clocks.
-func (c *Call) timeInTurn() *Time {
-	if c.scope.Shared {
-		c.scope.failure = ErrNeedsTurn
-	}
+// clocks returns the task's clocks.
+func (c *Call) clocks() *Time {
+	c.guard()
 	return &c.scope.Time
 }
 
 // StreamTime returns the largest time of any record that the task has taken, or Unset.
-func (c *Call) StreamTime() int64 { return c.timeInTurn().Stream }
+func (c *Call) StreamTime() int64 {
+	if c.Speculating() {
+		return Ask(c, (*Call).StreamTime)
+	}
+	return c.scope.Stream
+}
 
 // Pass moves stream time to a moment on the way to the next record.
 func (c *Call) Pass(at int64) { c.scope.Stream = max(c.scope.Stream, at) }
@@ -142,7 +141,7 @@ func (c *Call) Now() int64 { return c.scope.Now() }
 
 // CountLate notes that the record came after its window had closed.
 func (c *Call) CountLate(late Lateness) {
-	t := c.timeInTurn()
+	t := c.clocks()
 	t.Late++
 	if late.By > t.Latest.By {
 		t.Latest = late
@@ -150,20 +149,39 @@ func (c *Call) CountLate(late Lateness) {
 }
 
 // NoteClosed notes that something has happened that a clock which went back would let happen again.
-func (c *Call) NoteClosed() { c.timeInTurn().Closed = true }
+func (c *Call) NoteClosed() { c.clocks().Closed = true }
 
 // Clock returns a clock's reading, to be read or changed. Its stage must have declared it.
+// A speculative run may use it only within a step: see [Call.Read].
 func (c *Call) Clock(clock *Clock) *int64 {
-	t := c.timeInTurn()
-	if i := slices.Index(t.Clocks, clock); i >= 0 && !t.Shared {
+	t := c.clocks()
+	if i := slices.Index(t.Clocks, clock); i >= 0 {
 		return &t.Readings[i]
 	}
 	return new(int64(Unset)) // The use of an undeclared store is reported when it is reached.
 }
 
-// Advance moves a clock to at least the given time, and returns its reading.
-func (c *Call) Advance(clock *Clock, to int64) int64 {
+// Advance moves a clock to at least the given time.
+func (c *Call) Advance(clock *Clock, to int64) {
+	if c.Speculating() {
+		_ = c.Do(func(call *Call) error {
+			call.Advance(clock, to)
+			return nil
+		})
+		return
+	}
 	reading := c.Clock(clock)
 	*reading = max(*reading, to)
-	return *reading
+}
+
+// Guess moves a copy of a task's clocks to what they are likely to read once its stream time has got to the given one.
+// An operator's clock that has kept up with stream time is taken to go on doing so.
+func (t *Time) Guess(task *Time, stream int64) {
+	t.Stream = stream
+	for i, clock := range t.Clocks {
+		capped := slices.ContainsFunc(t.Capped, func(e *EventClock) bool { return e.Clock == clock })
+		if clock.Start == AtEventTime && !capped && task.Readings[i] == task.Stream {
+			t.Readings[i] = max(t.Readings[i], stream)
+		}
+	}
 }

@@ -1,7 +1,9 @@
 package program
 
 import (
+	"bytes"
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/wadi-streams/wadi/codec"
@@ -97,35 +99,97 @@ func (s *Store) split(stored []byte) ([]byte, Slot) {
 	return stored[:n:n], Slot{Start: int64(binary.BigEndian.Uint64(stored[n:])), Sequence: int32(binary.BigEndian.Uint32(stored[n+8:]))}
 }
 
-// At reads one slot of an encoded key.
-func (w *Windows[K, V]) At(call *Call, key []byte, slot Slot) (Row[V], error) {
-	if w.orderOf(slot) < w.Horizon(call) {
-		return Row[V]{}, nil
+// Holds reports whether the store still holds entries that are ordered at the given time.
+func (w *Windows[K, V]) Holds(call *Call, at int64) bool {
+	if call.Speculating() {
+		return Ask(call, func(call *Call) bool { return w.Holds(call, at) })
 	}
-	return w.Get(call, w.join(key, slot))
+	return at >= w.Horizon(call)
 }
 
-// Set writes one slot. One that is older than the retention is dropped, and it returns by how much.
-func (w *Windows[K, V]) Set(call *Call, key []byte, slot Slot, value V, time int64) (missedBy int64, err error) {
-	call.Advance(w.newest, w.orderOf(slot))
-	if missedBy = w.expiresBefore(call) - w.orderOf(slot); missedBy > 0 {
-		_, err := call.Store(w.Store)
-		return missedBy, err
+// At reads one slot of an encoded key.
+func (w *Windows[K, V]) At(call *Call, key []byte, slot Slot) (Row[V], error) {
+	store, err := call.Store(w.Store)
+	if err != nil {
+		return Row[V]{}, err
 	}
-	return 0, w.Put(call, w.join(key, slot), value, time)
+	entry, err := w.entryAt(call, store, key, slot)
+	if err != nil {
+		return Row[V]{}, err
+	}
+	return w.rowOf(call, store, entry)
+}
+
+func (w *Windows[K, V]) entryAt(call *Call, store *BoundStore, key []byte, slot Slot) (Entry, error) {
+	if call.Speculating() {
+		key := bytes.Clone(key)
+		return ask(call, func(call *Call) (Entry, error) { return w.entryAt(call, call.bound(w.Store), key, slot) }, w.Store.sameEntry)
+	}
+	if !w.Holds(call, w.orderOf(slot)) {
+		return Entry{}, nil
+	}
+	return call.get(store, w.join(key, slot))
+}
+
+// A Write says how an entry goes into a store of windows.
+type Write int
+
+// The writes. Each drops an entry that is older than the retention.
+const (
+	// Replace takes the place of the slot's value, and ReplaceOrCount also counts one that is dropped as late.
+	Replace Write = iota
+	ReplaceOrCount
+	// Append adds the value beside any others at the same time.
+	Append
+)
+
+// Set writes one slot.
+func (w *Windows[K, V]) Set(call *Call, how Write, key []byte, slot Slot, value V, time int64) error {
+	if call.Speculating() {
+		return w.traceSet(call, how, bytes.Clone(key), slot, value, time)
+	}
+	stored, err := w.admit(call, how, key, slot)
+	if stored == nil {
+		return err
+	}
+	return w.Put(call, stored, value, time)
+}
+
+func (w *Windows[K, V]) traceSet(call *Call, how Write, key []byte, slot Slot, value V, time int64) error {
+	data, encodeErr := w.Value(call, value)
+	return call.Do(func(call *Call) error {
+		stored, err := w.admit(call, how, key, slot)
+		switch {
+		case stored == nil:
+			return err
+		case encodeErr != nil:
+			return encodeErr
+		}
+		return w.PutEncoded(call, stored, data, time)
+	})
+}
+
+// admit moves the retention on for a write. It returns the key to store it under, or nil if it is too old.
+func (w *Windows[K, V]) admit(call *Call, how Write, key []byte, slot Slot) ([]byte, error) {
+	store, err := call.Store(w.Store)
+	if err != nil {
+		return nil, err
+	}
+	call.Advance(w.newest, w.orderOf(slot))
+	if missedBy := w.expiresBefore(call) - w.orderOf(slot); missedBy > 0 {
+		if how == ReplaceOrCount {
+			call.CountLate(Lateness{Of: w.Store.Name, Setting: "retention", Allowed: w.Retention(), By: missedBy})
+		}
+		return nil, nil
+	}
+	if how == Append {
+		slot.Sequence = store.Sequence()
+	}
+	return w.join(key, slot), nil
 }
 
 // Retention returns how long entries are kept, in milliseconds.
 func (w *Windows[K, V]) Retention() int64 { return w.retention.Milliseconds() }
-
-// Append adds a value beside any others at the same time.
-func (w *Windows[K, V]) Append(call *Call, key []byte, value V, time int64) error {
-	store, err := call.Store(w.Store)
-	if err == nil {
-		_, err = w.Set(call, key, Slot{Start: time, Sequence: store.Sequence()}, value, time)
-	}
-	return err
-}
 
 // Clear deletes one slot. Like any write, it moves the retention on.
 func (w *Windows[K, V]) Clear(call *Call, key []byte, slot Slot, time int64) error {
@@ -142,16 +206,36 @@ type Held[V any] struct {
 
 // Between returns an encoded key's entries that are ordered from one time to another, both included.
 func (w *Windows[K, V]) Between(call *Call, key []byte, from, to int64) ([]Held[V], error) {
-	newest := *call.Clock(w.newest)
-	return w.held(call, key, Period{From: max(from, w.Horizon(call)), To: min(to, newest), ToEnd: to >= newest})
+	return w.held(call, key, w, Period{From: from, To: to})
 }
 
-func (w *Windows[K, V]) held(call *Call, key []byte, in Period) (held []Held[V], err error) {
+// A keeper narrows a period to what its clocks say that a store still holds.
+type keeper interface {
+	kept(*Call, Period) Period
+}
+
+func (w *Windows[K, V]) kept(call *Call, in Period) Period {
+	newest := *call.Clock(w.newest)
+	return Period{From: max(in.From, w.Horizon(call)), To: min(in.To, newest), ToEnd: in.To >= newest}
+}
+
+func (c *Call) slots(store *BoundStore, key []byte, by keeper, in Period) ([]Entry, error) {
+	if !c.Speculating() {
+		return store.Slots(c.scope.slots[:0], key, by.kept(c, in))
+	}
+	declared, kept := store.Declared, bytes.Clone(key)
+	slots, err := ask(c,
+		func(call *Call) ([]Entry, error) { return call.bound(declared).Slots(nil, kept, by.kept(call, in)) },
+		func(a, b []Entry) bool { return slices.EqualFunc(a, b, declared.sameEntry) })
+	return append(c.scope.slots[:0], slots...), err
+}
+
+func (w *Windows[K, V]) held(call *Call, key []byte, by keeper, in Period) (held []Held[V], err error) {
 	store, err := call.Store(w.Store)
 	if err != nil {
 		return nil, err
 	}
-	slots, err := store.Slots(call.scope.slots[:0], key, in)
+	slots, err := call.slots(store, key, by, in)
 	defer clear(slots)
 	if call.scope.slots = slots; len(slots) > 0 {
 		held = make([]Held[V], len(slots))
