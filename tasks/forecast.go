@@ -24,11 +24,11 @@ func (p *Processor) forecast(ctx context.Context, limit int) (runs []*speculativ
 			break
 		}
 		in, forked, rec := p.inputs[i], merge.Inputs[i], &queues[i][0]
-		at := place{i, rec.Offset}
+		at := position{i, rec.Offset}
 		if p.ahead.runs[at] != nil || rec.Offset == in.Skip {
 			break
 		}
-		run := &speculativeRun{place: at, rec: *rec, time: in.startTime(rec, forked.Time, stream), taken: forked.Time, stream: stream}
+		run := &speculativeRun{position: at, rec: *rec, time: in.startTime(rec, forked.Time, stream), taken: forked.Time, stream: stream}
 		runs, queues[i] = append(runs, run), queues[i][1:]
 		if len(queues[i]) == 0 {
 			break

@@ -200,7 +200,7 @@ func (p *Processor) Do(ctx context.Context, next Work) (err error) {
 			p.gather(next.in)
 		}
 		if p.code.Concurrency > 1 && !p.Careful {
-			p.speculate(ctx, place{next.in.index, next.rec.Offset})
+			p.speculate(ctx, position{next.in.index, next.rec.Offset})
 		}
 		bad, err = p.process(ctx, next.in, next.rec)
 	}
@@ -243,7 +243,7 @@ func (p *Processor) conclude(done Work, bad bool, err error) error {
 
 // receive moves an input's head into its buffer. One whose time will be refused goes with the record before.
 func (p *Processor) receive(in *input) error {
-	turn, err := in.buffer.add(&in.head, in.data.Producer(), max(0, in.Stamp))
+	turn, err := in.buffer.add(&in.head, in.data.Writer(), max(0, in.Stamp))
 	if err == nil {
 		in.Buffer(turn)
 		p.pass(in, in.Stamp)

@@ -1,4 +1,4 @@
-// Package tasks runs one task: it opens it, fetches, processes and commits.
+// Package tasks performs what package machine decides: it opens tasks, runs their handlers, and commits their blocks.
 package tasks
 
 import (
@@ -172,7 +172,7 @@ func (in *input) startTime(rec *record.Record, taken, stream int64) int64 {
 
 // handle replays the record's speculative run, if it has one that stands, and otherwise runs its handler.
 func (p *Processor) handle(ctx context.Context, in *input, rec *record.Record) error {
-	run := p.ahead.take(place{in.index, rec.Offset})
+	run := p.ahead.take(position{in.index, rec.Offset})
 	if run != nil {
 		err := p.replay(ctx, run, rec)
 		if !errors.Is(err, program.ErrNeedsTurn) {

@@ -18,15 +18,15 @@ const (
 	jobsPerRecord = 4
 )
 
-// A place is a record's input and offset.
-type place struct {
+// A position is a record's input and offset.
+type position struct {
 	input  int
 	offset int64
 }
 
 // A speculativeRun is a handler's run before its record's turn, beside others. It changes nothing, and leaves a trace to replay.
 type speculativeRun struct {
-	place
+	position
 	// rec is the record, and afterwards what the handler left of it.
 	rec record.Record
 	// These are guesses: the time with which it reaches the handler, and those of its input and its task before it.
@@ -39,7 +39,7 @@ type speculativeRun struct {
 
 // A lookahead is a task's speculative runs that wait for their turns.
 type lookahead struct {
-	runs map[place]*speculativeRun
+	runs map[position]*speculativeRun
 	// recordsLeft and jobsLeft are how much more work the task may do for their sake without a pause.
 	// Without such a limit, a backlog that came between them would hold back every commit.
 	recordsLeft, jobsLeft int
@@ -49,7 +49,7 @@ type lookahead struct {
 }
 
 // take removes the run of the record whose turn it is, if it has one.
-func (a *lookahead) take(at place) *speculativeRun {
+func (a *lookahead) take(at position) *speculativeRun {
 	if len(a.runs) == 0 {
 		return nil
 	}
@@ -66,7 +66,7 @@ func (a *lookahead) waiting() bool { return len(a.runs) > 0 && a.recordsLeft > 0
 func (w Work) rehearsing() bool { return w.ahead != nil && w.ahead.waiting() }
 
 // speculate runs a round of the next records' handlers, unless the first has been run already.
-func (p *Processor) speculate(ctx context.Context, first place) {
+func (p *Processor) speculate(ctx context.Context, first position) {
 	a := &p.ahead
 	a.alone--
 	if a.alone > 0 || a.runs[first] != nil {
@@ -83,11 +83,11 @@ func (p *Processor) speculate(ctx context.Context, first place) {
 		a.recordsLeft, a.jobsLeft = len(runs), jobsPerRecord*len(runs)
 	}
 	if a.runs == nil {
-		a.runs = map[place]*speculativeRun{}
+		a.runs = map[position]*speculativeRun{}
 	}
 	for _, run := range runs {
 		if run.ran {
-			a.runs[run.place] = run
+			a.runs[run.position] = run
 		}
 	}
 }
