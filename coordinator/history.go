@@ -21,6 +21,7 @@ type history struct {
 func (h *history) note(report lease.TaskReport) {
 	tally := h.tallies[report.TaskID]
 	tally.Late, tally.Bad = tally.Late+report.Late, tally.Bad+report.Bad
+	tally.Reruns += report.Reruns
 	if report.Offsets != nil || report.StateBytes > 0 {
 		tally.StateBytes, tally.SnapshotAt = report.StateBytes, report.SnapshotAt
 	}
@@ -37,6 +38,7 @@ func (h *history) inherit(earlier Status) {
 			tally.StateBytes, tally.SnapshotAt = task.StateBytes, task.SnapshotAt
 		}
 		tally.Late, tally.Bad = tally.Late+task.Late, tally.Bad+task.Bad
+		tally.Reruns += task.Reruns
 		h.tallies[task.TaskID] = tally
 	}
 }

@@ -177,6 +177,8 @@ func (r *rig) work(p *Processor) (done int) {
 		}
 		if (done+1)%r.commitEvery == 0 {
 			r.commit(p)
+			_, _, err = p.Review(true) // This lets expiry come between the records of a round.
+			r.must(err)
 		}
 	}
 }

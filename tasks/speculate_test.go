@@ -266,6 +266,19 @@ func TestWithoutAConflictEachHandlerRunsOnce(t *testing.T) {
 	}
 }
 
+func TestALateRecordBesideAWindowRunsOnce(t *testing.T) {
+	t.Parallel()
+	var calls atomic.Int64
+	r := shapes()["final"].rig(t, 16, func() { calls.Add(1) })
+	for i := range int64(300) {
+		r.send("in", fmt.Sprint("k", i%23), "v", 1000+10*i-[]int64{0, 0, 0, 20, 200}[i%5])
+	}
+	r.drain()
+	if calls.Load() != 300 || r.tally.Late == 0 {
+		t.Errorf("300 records made %d calls, and %d were late", calls.Load(), r.tally.Late)
+	}
+}
+
 // sendWildly sends records that are out of order, late, bad, deletes, and for keys that others share.
 func sendWildly(r *rig, random *rand.Rand, from int64) (until int64) {
 	keys := 2 + random.IntN(10)

@@ -31,9 +31,14 @@ func (t *target) renderStatus(app status.App, all bool) string {
 	}
 	if len(listed) > 0 {
 		table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, "\nTASK\tPHASE\tLAG\tRATE\tEVENT TIME\tSTATE\tSNAPSHOT\tWAKES\tLATE\tBAD")
+		columns := []string{"TASK", "PHASE", "LAG", "RATE", "EVENT TIME", "STATE", "SNAPSHOT", "WAKES", "LATE", "BAD"}
+		// Most apps never have any, so the last column is there only when it has something to say.
+		if slices.ContainsFunc(listed, func(task status.Task) bool { return task.Reruns > 0 }) {
+			columns = append(columns, "RERUNS")
+		}
+		fmt.Fprintln(table, "\n"+strings.Join(columns, "\t"))
 		for _, task := range listed {
-			fmt.Fprintln(table, strings.Join(rowOf(task, app), "\t"))
+			fmt.Fprintln(table, strings.Join(rowOf(task, app)[:len(columns)], "\t"))
 		}
 		_ = table.Flush() // A builder cannot fail.
 	}
@@ -95,6 +100,7 @@ func rowOf(task status.Task, app status.App) []string {
 		unless(task.SnapshotAt.IsZero(), span(app.At.Sub(task.SnapshotAt))+" ago"),
 		unless(task.WakeAt.IsZero(), due(task.WakeAt, app.At)),
 		unless(task.Late == 0, humanize.Comma(task.Late)), unless(task.Bad == 0, humanize.Comma(task.Bad)),
+		unless(task.Reruns == 0, humanize.Comma(task.Reruns)),
 	}
 }
 

@@ -54,7 +54,7 @@ func (a *App) addMonitoring(log awslogs.LogGroup) {
 		{cloudwatch.NewAlarmStatusWidget(&cloudwatch.AlarmStatusWidgetProps{Title: &a.props.AppID, Alarms: &alarms, Width: new(24.0)})},
 		{graph("Lag, in offsets", lag), graph("Tasks in trouble", halted, retrying), graph("Leases", a.metric(metric.Leases))},
 		{
-			graph("Records a minute", a.metric(metric.Records), a.metric(metric.BadRecords), a.metric(metric.LateRecords)),
+			graph("Records a minute", a.metric(metric.Records), a.metric(metric.BadRecords), a.metric(metric.LateRecords), a.metric(metric.Reruns)),
 			graph("Cold and failed leases", a.metric(metric.ColdStarts), a.metric(metric.FailedLeases)),
 			graph("Hydration", a.metric(metric.HydrationSeconds)),
 		},

@@ -24,13 +24,14 @@ var (
 	Records          = Metric{Name: "records", Help: "Input records that leases have reported as committed.", Counter: true, ByStage: true}
 	BadRecords       = Metric{Name: "bad_records", Help: "Those of them that were skipped or dead-lettered.", Counter: true, ByStage: true}
 	LateRecords      = Metric{Name: "late_records", Help: "Records that came after their window had closed, or their join or store had let that time go.", Counter: true, ByStage: true}
+	Reruns           = Metric{Name: "reruns", Help: "Records whose handlers ran a second time under wadi.Concurrently.", Counter: true, ByStage: true}
 	HydrationSeconds = Metric{Name: "hydration_seconds", Help: "Time that tasks took to hydrate and fence.", Counter: true, ByStage: true}
 	ColdStarts       = Metric{Name: "cold_starts", Help: "Leases that were their process's first.", Counter: true}
 	FailedLeases     = Metric{Name: "failed_leases", Help: "Invocations that gave no report: crashed, timed out, throttled or lost.", Counter: true}
 )
 
 // All lists the metrics.
-var All = []Metric{Coordinating, Halted, Retrying, Lag, Leases, Records, BadRecords, LateRecords, HydrationSeconds, ColdStarts, FailedLeases}
+var All = []Metric{Coordinating, Halted, Retrying, Lag, Leases, Records, BadRecords, LateRecords, Reruns, HydrationSeconds, ColdStarts, FailedLeases}
 
 // LineMessage is the "msg" of the log lines that carry them to CloudWatch.
 const LineMessage = "metrics"

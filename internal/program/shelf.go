@@ -99,13 +99,14 @@ func (s Shelf[K, V]) Put(call *Call, key []byte, value V, time int64) error {
 	return call.put(store, key, data, time)
 }
 
-// Value encodes a value into bytes of its own, which a step may hold.
+// Value encodes a value. The bytes are valid until the next is encoded, or in a speculative run for good.
 func (s Shelf[K, V]) Value(call *Call, value V) ([]byte, error) {
 	store, err := call.Store(s.Store)
 	if err != nil {
 		return nil, err
 	}
-	return Encode(call, s.Values, codec.Field{Topic: store.Changelog}, nil, value)
+	data, err := Encode(call, s.Values, codec.Field{Topic: store.Changelog}, call.ValueBuffer(), value)
+	return call.Keep(data), err
 }
 
 // PutEncoded is Put for what Value has returned. It deletes the key if that is nil.

@@ -117,6 +117,8 @@ type Tally struct {
 	// Late counts the records that came after their windows had closed, and Bad those skipped or dead-lettered.
 	Late int64 `json:"late,omitempty"`
 	Bad  int64 `json:"bad,omitempty"`
+	// Reruns counts the records whose handlers ran a second time under wadi.Concurrently.
+	Reruns int64 `json:"reruns,omitempty"`
 }
 
 // HydrationNotes starts the name of the note in which a task keeps its [Hydration]. The task's name follows.

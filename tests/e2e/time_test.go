@@ -227,7 +227,7 @@ func TestKeysRunConcurrentlyWithTheResultsOfRunningInOrder(t *testing.T) {
 		case <-ctx.Done():
 		}
 		switch r.Value {
-		case "shared": // Many keys count under one, so their rehearsals conflict.
+		case "shared": // Many keys count under one, so their speculative runs conflict.
 			r.Key = "shared"
 		case "bad":
 			return errors.Join(w.count(ctx, r), errors.New("no"))

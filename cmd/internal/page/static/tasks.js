@@ -33,4 +33,5 @@ const describe = (task) => facts(`${taskName(task)} is ${task.phase}`, `lag ${sh
   task.hydration?.end && `replayed to ${short(task.hydration.at)} of ${short(task.hydration.end)}`,
   task.snapshotAt && `snapshot at ${clock(task.snapshotAt)}`, task.bad && count(task.bad, "bad record"),
   task.stateBytes && `${bytes(task.stateBytes)} of state`, task.late && count(task.late, "late record"),
+  task.reruns && count(task.reruns, "rerun"),
   task.wakeAt && `wakes at ${clock(task.wakeAt)}`, task.retryAt && `next try at ${clock(task.retryAt)}`);

@@ -58,6 +58,7 @@ func (r reading) addTask(task lease.TaskReport) {
 	r[series{metric.Records, task.Stage}] += float64(task.Records)
 	r[series{metric.BadRecords, task.Stage}] += float64(task.Bad)
 	r[series{metric.LateRecords, task.Stage}] += float64(task.Late)
+	r[series{metric.Reruns, task.Stage}] += float64(task.Reruns)
 	r[series{metric.HydrationSeconds, task.Stage}] += task.Opening.Seconds()
 }
 

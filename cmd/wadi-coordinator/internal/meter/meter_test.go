@@ -31,7 +31,7 @@ func meterOf(partitions int32) *Meter {
 		for partition := range partitions {
 			id := topology.TaskID{Stage: stage, Partition: partition}
 			status.Tasks = append(status.Tasks, coordinator.TaskStatus{TaskID: id, Slot: id.String(), Phase: coordinator.Halted, Cause: id.String(), Lag: 2})
-			m.Count(&lease.Report{Cold: true, Tasks: []lease.TaskReport{{TaskID: id, Records: 3, Bad: 1, Late: 2, Opening: time.Second / 2}}})
+			m.Count(&lease.Report{Cold: true, Tasks: []lease.TaskReport{{TaskID: id, Records: 3, Bad: 1, Late: 2, Reruns: 1, Opening: time.Second / 2}}})
 		}
 	}
 	m.Count(nil)
@@ -92,12 +92,13 @@ func TestAThousandTasksHaveAsManySeriesAsTwo(t *testing.T) {
 		`wadi_hydration_seconds_total{app="shop",stage="a"} 250`, `wadi_hydration_seconds_total{app="shop",stage="b"} 250`,
 		`wadi_lag{app="shop",stage="a"} 1000`, `wadi_lag{app="shop",stage="b"} 1000`,
 		`wadi_late_records_total{app="shop",stage="a"} 1000`, `wadi_late_records_total{app="shop",stage="b"} 1000`, `wadi_leases{app="shop"} 0`,
-		`wadi_records_total{app="shop",stage="a"} 1500`, `wadi_records_total{app="shop",stage="b"} 1500`, `wadi_retrying{app="shop"} 0`,
+		`wadi_records_total{app="shop",stage="a"} 1500`, `wadi_records_total{app="shop",stage="b"} 1500`,
+		`wadi_reruns_total{app="shop",stage="a"} 500`, `wadi_reruns_total{app="shop",stage="b"} 500`, `wadi_retrying{app="shop"} 0`,
 	})
 	equal(t, len(scrape(m)), len(scrape(meterOf(1))))
 	equal(t, logged(t, m), []map[string]float64{
-		{"coordinating": 1, "halted": 1000, "retrying": 0, "lag": 2000, "leases": 0, "records": 3000, "bad_records": 1000, "late_records": 2000, "hydration_seconds": 500, "cold_starts": 1000, "failed_leases": 1},
-		{"coordinating": 1, "halted": 1000, "retrying": 0, "lag": 2000, "leases": 0, "records": 0, "bad_records": 0, "late_records": 0, "hydration_seconds": 0, "cold_starts": 0, "failed_leases": 0},
+		{"coordinating": 1, "halted": 1000, "retrying": 0, "lag": 2000, "leases": 0, "records": 3000, "bad_records": 1000, "late_records": 2000, "reruns": 1000, "hydration_seconds": 500, "cold_starts": 1000, "failed_leases": 1},
+		{"coordinating": 1, "halted": 1000, "retrying": 0, "lag": 2000, "leases": 0, "records": 0, "bad_records": 0, "late_records": 0, "reruns": 0, "hydration_seconds": 0, "cold_starts": 0, "failed_leases": 0},
 	})
 }
 
