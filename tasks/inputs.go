@@ -132,8 +132,6 @@ type Work struct {
 	in  *input
 	// rec is nil if the record is only to be moved into the input's buffer.
 	rec *record.Record
-	// ahead is the task's.
-	ahead *lookahead
 }
 
 // Any reports whether there is something to do.
@@ -145,7 +143,6 @@ func (p *Processor) Next(ctx context.Context) (next Work, dry bool, err error) {
 		return next, false, err
 	}
 	step, i := p.merge.Next()
-	next.ahead = &p.ahead
 	upcoming := int64(frontier.Unset)
 	if i >= 0 {
 		next.in = p.inputs[i]

@@ -57,8 +57,8 @@ type Processor struct {
 	tidied, cramped bool
 
 	ahead lookahead
-	// inLanes means that speculative runs are under way.
-	inLanes atomic.Bool
+	// speculating means that speculative runs are under way.
+	speculating atomic.Bool
 }
 
 // NewProcessor returns the processor of one partition of a stage. Configure and Resume it before use.

@@ -59,11 +59,9 @@ func (a *lookahead) take(at position) *speculativeRun {
 	return run
 }
 
+// waiting reports whether the task should go on until its speculative runs have had their turns.
+// One that stopped now would repeat their effects outside Kafka.
 func (a *lookahead) waiting() bool { return len(a.runs) > 0 && a.recordsLeft > 0 && a.jobsLeft > 0 }
-
-// rehearsing reports, once the work is done, whether speculative runs wait for their turns.
-// A task that stopped now would repeat their effects outside Kafka.
-func (w Work) rehearsing() bool { return w.ahead != nil && w.ahead.waiting() }
 
 // speculate runs a round of the next records' handlers, unless the first has been run already.
 func (p *Processor) speculate(ctx context.Context, first position) {
@@ -130,8 +128,8 @@ func (r *round) endAt(i int) {
 }
 
 func (p *Processor) runRound(ctx context.Context, runs []*speculativeRun, keys [][]int) {
-	p.inLanes.Store(true)
-	defer p.inLanes.Store(false)
+	p.speculating.Store(true)
+	defer p.speculating.Store(false)
 	r := &round{runs: runs, maxSize: p.batch.maxRecordBytes, end: len(runs)}
 	var taken atomic.Int64
 	var running sync.WaitGroup

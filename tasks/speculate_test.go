@@ -417,10 +417,10 @@ func TestJobsBetweenRecordsDoNotLetTheLeaseEndBeforeTheirTurns(t *testing.T) {
 	r, _ := rigOf(t, "abcd", doNothing, wadi.EveryStreamTime("tick", time.Millisecond, func(context.Context, time.Time) error { return nil }))
 	p := r.tasks[0]
 	for p.tally.Records < 4 {
-		done, err := r.step(t.Context(), p)
+		_, err := r.step(t.Context(), p)
 		r.must(err)
-		if done.rehearsing() != (p.tally.Records < 4) {
-			t.Fatalf("after %+v, the task is waiting: %t", p.tally, done.rehearsing())
+		if p.ahead.waiting() != (p.tally.Records < 4) {
+			t.Fatalf("after %+v, the task is waiting: %t", p.tally, p.ahead.waiting())
 		}
 	}
 }
@@ -430,13 +430,37 @@ func TestEndlessJobsBetweenRecordsDoNotHoldTheLease(t *testing.T) {
 	timers := wadi.NewEventTimers("timers", textCodec)
 	r, _ := rigOf(t, "abcd", func(ctx context.Context, r textRecord) error { return timers.Set(ctx, r.Key, r.Time) }, wadi.OnTimer(timers, timers.Set))
 	for range 100 {
-		done, err := r.step(t.Context(), r.tasks[0])
+		_, err := r.step(t.Context(), r.tasks[0])
 		r.must(err)
-		if !done.rehearsing() {
+		if !r.tasks[0].ahead.waiting() {
 			return
 		}
 	}
 	t.Error("the task never paused")
+}
+
+func TestABacklogThatOvertakesARoundDoesNotHoldTheLease(t *testing.T) {
+	t.Parallel()
+	var calls atomic.Int64
+	r := shapes()["store"].rig(t, 2, func() { calls.Add(1) })
+	for i := range int64(4) {
+		r.send("in", fmt.Sprint("k", i), "v", 1000*i)
+	}
+	p := r.tasks[0]
+	for steps := 0; steps == 0 || p.ahead.waiting(); steps++ {
+		_, err := r.step(t.Context(), p)
+		r.must(err)
+		for i := 0; i < 100 && steps == 0; i++ {
+			r.send("side", "other", "v", 1)
+		}
+	}
+	if p.tally.Records > 10 {
+		t.Errorf("the task took %d records without a pause", p.tally.Records)
+	}
+	r.drain()
+	if calls.Load() != 104 {
+		t.Errorf("104 records made %d calls", calls.Load())
+	}
 }
 
 func TestRunsThatFinishedBeforeAnInterruptTakeEffect(t *testing.T) {

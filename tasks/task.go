@@ -109,7 +109,7 @@ func (t *Task) TakeDone() (done Tally) {
 func (t *Task) Yield() { t.yield.Store(true) }
 
 // InHandler reports whether the app's code is running. It may be called beside Perform.
-func (t *Task) InHandler() bool { return t.Processor.scope.Running() || t.Processor.inLanes.Load() }
+func (t *Task) InHandler() bool { return t.Processor.scope.Running() || t.Processor.speculating.Load() }
 
 // Perform does one step. Handlers get ctx.
 func (t *Task) Perform(ctx context.Context, step machine.Step) (r machine.Result) {
@@ -167,8 +167,8 @@ func (t *Task) work(ctx context.Context, step machine.Step) (run machine.Run, er
 			return run, err
 		}
 		enough := p.Size() >= t.batchBytes || (step.Limit > 0 && p.tally.Records+p.tally.Jobs >= step.Limit)
-		if enough || ((t.yield.Load() || p.cramped || taken >= longestRun) && !next.rehearsing()) {
-			return t.review(machine.Run{Midway: next.rehearsing()})
+		if enough || ((t.yield.Load() || p.cramped || taken >= longestRun) && !p.ahead.waiting()) {
+			return t.review(machine.Run{Midway: p.ahead.waiting()})
 		}
 	}
 }
