@@ -214,6 +214,9 @@ func shapes() map[string]shape {
 			}
 			take := func(ctx context.Context, r textRecord) error {
 				effect()
+				if strings.HasSuffix(r.Value, "3") || strings.HasSuffix(r.Value, "7") {
+					return errors.New("bad") // A tombstone that follows was foreseen with this record's time.
+				}
 				return errors.Join(report(ctx, r, nil, r.Time.UnixMilli()), appending(expiring)(ctx, r))
 			}
 			app.Stage("stage", append(parts, wadi.Handle(topicIn.WithEventTime(timeOf), take, wadi.AllowNullValues()), wadi.Handle(topicSide, take), wadi.Uses(expiring, topicOut))...)
