@@ -109,7 +109,7 @@ func (t *Task) TakeDone() (done Tally) {
 func (t *Task) Yield() { t.yield.Store(true) }
 
 // InHandler reports whether the app's code is running. It may be called beside Perform.
-func (t *Task) InHandler() bool { return t.Processor.scope.Running() || t.Processor.inLanes.Load() }
+func (t *Task) InHandler() bool { return t.Processor.scope.Running() || t.Processor.speculating.Load() }
 
 // Perform does one step. Handlers get ctx.
 func (t *Task) Perform(ctx context.Context, step machine.Step) (r machine.Result) {
@@ -167,8 +167,8 @@ func (t *Task) work(ctx context.Context, step machine.Step) (run machine.Run, er
 			return run, err
 		}
 		enough := p.Size() >= t.batchBytes || (step.Limit > 0 && p.tally.Records+p.tally.Jobs >= step.Limit)
-		if enough || ((t.yield.Load() || p.cramped || taken >= longestRun) && !next.rehearsing()) {
-			return t.review(machine.Run{Midway: next.rehearsing()})
+		if enough || ((t.yield.Load() || p.cramped || taken >= longestRun) && !p.ahead.waiting()) {
+			return t.review(machine.Run{Midway: p.ahead.waiting()})
 		}
 	}
 }
@@ -180,9 +180,6 @@ func (t *Task) do(ctx context.Context, next Work) error {
 	}
 	return err
 }
-
-// rehearsing asks only about the input in hand: another's rehearsed records may have to wait out a whole backlog.
-func (w Work) rehearsing() bool { return w.due.Job == nil && len(w.in.ahead) > 0 }
 
 // review says how things stand at the end of a run.
 func (t *Task) review(run machine.Run) (_ machine.Run, err error) {
@@ -271,6 +268,7 @@ func (t *Task) settle() {
 	t.done.Bad += batch.Bad
 	t.done.Jobs += batch.Jobs
 	t.done.Late += batch.Late
+	t.done.Reruns += batch.Reruns
 }
 
 // proven returns a batch's checkpoints, with the changelogs' ends once it has landed.
