@@ -29,7 +29,7 @@ func TestOnlyCommitsThatOverlapOpenMoreConnections(t *testing.T) {
 	var fences errgroup.Group
 	for i := range producers {
 		fences.Go(func() (err error) {
-			producers[i], err = client.Fence(r.ctx, fmt.Sprint("id-", i))
+			producers[i], err = client.Fence(r.ctx, TransactionalID{Name: fmt.Sprint("id-", i)})
 			return err
 		})
 	}
@@ -63,7 +63,7 @@ func TestSpacedWatchesShareTheirFetches(t *testing.T) {
 	r := newRig(t, 1, partitions)
 	client := r.client()
 	fetcher, topic := r.fetcher(client), r.topic(client)
-	producer, err := client.Fence(r.ctx, "id")
+	producer, err := client.Fence(r.ctx, TransactionalID{Name: "id"})
 	ok(t, err)
 	var fetches atomic.Int64
 	on(r, kmsg.Fetch, func(*kmsg.FetchRequest) kmsg.Response { fetches.Add(1); return nil })
