@@ -188,7 +188,12 @@ func (b *Block) admit(t *Leased, current manifest.Manifest, offsets kafka.Offset
 		return errors.New("the manifest changed while the task was opening")
 	}
 	for _, o := range open {
-		if o.Index == t.id.Partition && !b.hold.owns(o.ProducerID) {
+		switch {
+		case o.Index != t.id.Partition:
+		case b.hold.owns(o.ProducerID): // If that lease has died, only a fence would end its transaction in good time.
+			b.hold.doubted = true
+			return errTakenOver
+		default:
 			return fmt.Errorf("%w, of producer %d, which is not this task, at offset %d of changelog %v: stop whatever else writes there; if nothing does, end it with Kafka's transactions tool, or run `wadi reset`",
 				errUnsettled, o.ProducerID, o.Start, o.Partition)
 		}

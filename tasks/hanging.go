@@ -23,6 +23,9 @@ import (
 // errUnsettled means that offsets or a changelog were still held by a transaction after the fence.
 var errUnsettled = errors.New("a transaction has not ended")
 
+// errTakenOver means that a later holder's transaction has been seen.
+var errTakenOver = fmt.Errorf("another lease has taken the task over: %w", kerr.ProducerFenced)
+
 // pendingPatience is how long offsets may stay unsettled after a fence before their marker is taken to be lost.
 const pendingPatience = time.Second
 
@@ -86,7 +89,7 @@ func (b *Block) findLeftovers(ctx context.Context, h *hold, withUnowned bool) (l
 	for _, block := range used {
 		left.of, left.hanging = block, h.producers[block].Own(open)
 		if h.producers[block].Superseded(left.hanging) {
-			return left, fmt.Errorf("another lease has taken the task over: %w", kerr.ProducerFenced)
+			return left, errTakenOver
 		}
 		if left.named() {
 			return left, nil
