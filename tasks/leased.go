@@ -169,7 +169,7 @@ func (l *Leased) close(step machine.Step) error {
 func (l *Leased) Report(outcome machine.Outcome) (lease.TaskReport, error) {
 	done, err := l.TakeDone(), l.ownPart(outcome.Err)
 	report := lease.TaskReport{
-		TaskID: l.id, Records: done.Records, Bad: done.Bad, Jobs: done.Jobs, Late: done.Late,
+		TaskID: l.id, Records: done.Records, Bad: done.Bad, Jobs: done.Jobs, Late: done.Late, Reruns: done.Reruns,
 		Base: l.hydration.Base, Replayed: l.hydration.Replayed, Opening: l.opening, Blocked: errors.Is(err, errUnsettled),
 		SnapshotAt: l.State.SnapshotTaken(), StateBytes: l.State.Size(), Working: l.State.Working(), Tail: l.State.HasTail(),
 	}
