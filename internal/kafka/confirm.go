@@ -42,7 +42,8 @@ func (c *Client) ConfirmedTopics(ctx context.Context, expected func(Topic) bool,
 	return topics, nil
 }
 
-// confirmedLeaders groups partitions by their leaders, as the latest of most brokers' descriptions has them. It leaves out deleted ones.
+// confirmedLeaders groups partitions by their leaders, as the latest of most brokers' descriptions has them.
+// It leaves out those that are deleted or have no leader, which no wait is likely to mend.
 func (c *Client) confirmedLeaders(ctx context.Context, partitions []Partition) (map[int32][]Partition, error) {
 	views, err := c.views(ctx, slices.Collect(maps.Keys(byTopic(partitions))))
 	if err != nil {
@@ -58,7 +59,7 @@ func (c *Client) confirmedLeaders(ctx context.Context, partitions []Partition) (
 				leader, epoch, exists = topic.Leaders[i], topic.epochs[i], true
 			}
 		}
-		if exists {
+		if exists && leader >= 0 {
 			byLeader[leader] = append(byLeader[leader], partition)
 		}
 	}
