@@ -10,8 +10,9 @@ import (
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
-// Version is the format of requests and responses.
-const Version = 1
+// Version is the format of requests and responses. It rises with the manifest's, so that a coordinator
+// upgrades the manifest, which cannot be undone, only once the function can run under it.
+const Version = 2
 
 // MaxTasks is the most tasks in one lease. It follows from a sandbox's 1,024 file descriptors.
 const MaxTasks = 64

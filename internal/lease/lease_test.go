@@ -11,9 +11,10 @@ func TestARequestThatCannotBeServedIsRefusedByName(t *testing.T) {
 	for payload, want := range map[string]string{
 		`{"Records":[]}`:               "not a Wadi request",
 		`"text"`:                       "not a Wadi request",
-		`{"wadi":2,"lease":"unknown"}`: "format version 2",
-		`{"wadi":1,"lease":{"tasks":[` + task + `,` + task + `]}}`:                         "repeated",
-		`{"wadi":1,"lease":{"tasks":[` + strings.Repeat(task+",", MaxTasks) + task + `]}}`: "the limit is 64",
+		`{"wadi":1}`:                   "format version 1",
+		`{"wadi":3,"lease":"unknown"}`: "format version 3",
+		`{"wadi":2,"lease":{"tasks":[` + task + `,` + task + `]}}`:                         "repeated",
+		`{"wadi":2,"lease":{"tasks":[` + strings.Repeat(task+",", MaxTasks) + task + `]}}`: "the limit is 64",
 	} {
 		if _, err := ParseRequest([]byte(payload)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40s: got %v, want %q", payload, err, want)
@@ -22,8 +23,8 @@ func TestARequestThatCannotBeServedIsRefusedByName(t *testing.T) {
 }
 
 func FuzzMessages(f *testing.F) {
-	f.Add([]byte(`{"wadi":1,"lease":{"id":"1","forNs":5,"tasks":[{"stage":"s","partition":1,"role":"watch","offsets":[3]}]}}`))
-	f.Add([]byte(`{"wadi":1,"report":{"ended":"idle","tasks":[{"stage":"s","outcome":"ok","offsets":[3]}]}}`))
+	f.Add([]byte(`{"wadi":2,"lease":{"id":"1","forNs":5,"tasks":[{"stage":"s","partition":1,"role":"watch","offsets":[3]}]}}`))
+	f.Add([]byte(`{"wadi":2,"report":{"ended":"idle","tasks":[{"stage":"s","outcome":"ok","offsets":[3]}]}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		roundTrip(t, data, ParseRequest)
 		roundTrip(t, data, ParseResponse)

@@ -14,6 +14,8 @@ func (m Manifest) Admits(fingerprint string) error {
 	switch {
 	case m.Held != "":
 		return fault.Haltf("%s", m.Held)
+	case m.Version == perTaskVersion:
+		return fmt.Errorf("the manifest has format version %d, so an upgrade is under way: nothing commits until a coordinator of this release has rewritten it as version %d", m.Version, Version)
 	case m.Fingerprint != fingerprint:
 		return fmt.Errorf("the function's topology (%s) is not the manifest's (%s), so a deploy is under way", fingerprint, m.Fingerprint)
 	case len(m.Unfenced) > 0:

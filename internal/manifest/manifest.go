@@ -14,8 +14,12 @@ import (
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
-// Version is the manifest's format.
-const Version = 1
+// Version is the manifest's format. Under it, tasks commit in blocks.
+const Version = 2
+
+// perTaskVersion has the same fields, but the releases that wrote it fence only each task's own id, which stops no block.
+// So no block may commit under it, and the version that those releases refuse must stand before one does.
+const perTaskVersion = 1
 
 // Manifest is the topology that may commit, tied to the topics that it began with.
 type Manifest struct {
@@ -35,7 +39,7 @@ type Manifest struct {
 	Moves map[string]string `json:"moves,omitempty"`
 	// Dropped holds the changelogs that were deleted last, which a slow broker may still describe.
 	Dropped []kafka.TopicID `json:"dropped,omitempty"`
-	// Unfenced holds the partition counts, by stage, of an earlier topology whose
+	// Unfenced holds the partition counts, by stage, of an earlier topology or release whose
 	// tasks may still be running. Nothing commits under this one until they are fenced.
 	Unfenced map[string]int32 `json:"unfenced,omitempty"`
 	// Held, if set, says why no task may run, and what lets them run again.
@@ -86,8 +90,9 @@ func (s Store) ClocksKey(partition int32) []byte { return fmt.Appendf(nil, "%v/%
 // Parse decodes a manifest.
 func Parse(data []byte) (m Manifest, err error) {
 	var head struct{ Version int }
-	if err = json.Unmarshal(data, &head); err == nil && head.Version != Version {
-		return m, fault.Haltf("the manifest has format version %d, and this release reads version %d: deploy the release that wrote it, or a later one", head.Version, Version)
+	err = json.Unmarshal(data, &head)
+	if err == nil && head.Version != Version && head.Version != perTaskVersion {
+		return m, fault.Haltf("the manifest has format version %d, and this release reads versions %d and %d: deploy the release that wrote it, or a later one", head.Version, perTaskVersion, Version)
 	}
 	if err == nil {
 		err = json.Unmarshal(data, &m)

@@ -34,7 +34,7 @@ func TestAStoredManifestIsRead(t *testing.T) {
 
 func TestWhatIsNoManifestHalts(t *testing.T) {
 	for data, want := range map[string]string{
-		`{"version":2,"stages":"another shape"}`: "format version 2",
+		`{"version":3,"stages":"another shape"}`: "format version 3",
 		"hello":                                  "other than a manifest",
 		`{"version":1}`:                          "impossible",
 		strings.Replace(version1, `"partitions":3`, `"partitions":-3`, 1): "impossible",
@@ -47,7 +47,7 @@ func TestWhatIsNoManifestHalts(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{version1, strings.Replace(version1, `"why"`, `""`, 1), `{"version":1,"revision":1,"stages":[{}]}`, "null"} {
+	for _, seed := range []string{version1, version2, strings.Replace(version1, `"why"`, `""`, 1), `{"version":1,"revision":1,"stages":[{}]}`, "null"} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -42,7 +42,7 @@ func Reconcile(old Manifest, t topology.Topology, deployment string, cluster Clu
 	}
 	plan := Plan{Create: map[string]int32{}, Next: old, Start: map[kafka.Partition]int64{}, Halts: map[string]error{}}
 	plan.Next.Version, plan.Next.Deployment, plan.Next.Fingerprint, plan.Next.Stages = Version, deployment, t.Fingerprint(), nil
-	if old.Fingerprint != plan.Next.Fingerprint {
+	if old.Fingerprint != plan.Next.Fingerprint || old.Version != Version {
 		plan.Next.Unfenced = old.AllTasks()
 	}
 	if missing := missingRepartitions(old, t, cluster.Topics); len(missing) > 0 {

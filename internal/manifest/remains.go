@@ -65,11 +65,16 @@ func (t *Topic) findSign(ctx context.Context, app topology.Topology, cluster Clu
 	if len(cluster.Offsets) == 0 && !slices.ContainsFunc(slices.Collect(maps.Keys(changelogs)), mayHoldState) {
 		return "", nil
 	}
-	var ids []string
+	var tasks []topology.TaskID
 	for _, stage := range app.Stages {
 		for _, partition := range cluster.partitions(stage.Inputs[0].Topic) {
-			ids = append(ids, topology.BlockOf(topology.TaskID{Stage: stage.Name, Partition: partition.Index}, 1).TransactionalID(t.app))
+			tasks = append(tasks, topology.TaskID{Stage: stage.Name, Partition: partition.Index})
 		}
+	}
+	// Kafka forgets idle ids, so a task's own may be gone while its block's is still known.
+	var ids []string
+	for _, block := range topology.Paths(tasks) {
+		ids = append(ids, block.TransactionalID(t.app))
 	}
 	if id := t.client.UsedID(ctx, ids...); id != "" {
 		return fmt.Sprintf("it has used the transactional id %s", id), nil

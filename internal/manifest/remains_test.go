@@ -28,6 +28,10 @@ func TestEachSignOfAnEarlierRunHalts(t *testing.T) {
 			r.commit(at("in", 0), kafka.Offset{At: 3})
 			must(r.open().client.Fence(r.t.Context(), "app:route:0"))(r.t)
 		},
+		"transactional id app:route:0-63": func(r *rig) {
+			r.commit(at("in", 0), kafka.Offset{At: 3})
+			must(r.open().client.Fence(r.t.Context(), "app:route:0-63"))(r.t)
+		},
 	} {
 		t.Run(want, func(t *testing.T) {
 			r := newRig(t)

@@ -188,8 +188,9 @@ func (e *Edit) Offsets(ctx context.Context, group string, partitions []kafka.Par
 
 // Write commits the manifest together with some offsets of the app's group.
 // If the manifest lists unfenced tasks, it then fences them and says so.
+// A manifest keeps its version, so that a command does not upgrade an app. Only Reconcile does.
 func (e *Edit) Write(ctx context.Context, next Manifest, offsets kafka.Offsets) error {
-	next.Version, next.Revision = Version, e.Current.Revision+1
+	next.Version, next.Revision = cmp.Or(next.Version, Version), e.Current.Revision+1
 	data, err := json.Marshal(next)
 	if err != nil {
 		return err

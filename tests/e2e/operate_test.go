@@ -242,7 +242,7 @@ func TestTheReaderChangesNothing(t *testing.T) {
 	before := w.durable()
 	_, pauseErr := repair.PauseOp.Call(t.Context(), redirected{w.Control(), control.Reader}, []manifest.Scope{manifest.WholeApp})
 	_, resetErr := repair.ApplyOp.Call(t.Context(), redirected{w.Control(), control.Reader}, repair.Order{Reset: &repair.Reset{}})
-	_, leaseErr := w.Control().Invoke(t.Context(), control.Reader, []byte(`{"wadi": 1, "lease": {"tasks": [{"stage": "count", "role": "run"}]}}`))
+	_, leaseErr := w.Control().Invoke(t.Context(), control.Reader, []byte(`{"wadi": 2, "lease": {"tasks": [{"stage": "count", "role": "run"}]}}`))
 	contains(t, errors.Join(pauseErr, resetErr, leaseErr).Error(), `"pause" is for the app's operator`, `"apply" is for the app's operator`, "serves only the wadi command")
 	equal(t, w.durable(), before)
 }
