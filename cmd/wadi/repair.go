@@ -35,7 +35,7 @@ func endTransactionCommand() *cobra.Command {
 	var end repair.EndTransaction
 	cmd := &cobra.Command{
 		Use: "end-transaction NAME (--commit | --abort)", Short: "Say how a transaction ended, whose markers Kafka has lost", Args: cobra.ExactArgs(1),
-		Example: "  wadi end-transaction watch/3@5f1c09ab --commit --aws spending",
+		Example: "  wadi end-transaction watch/0-7@5f1c09ab --commit --aws spending",
 	}
 	cmd.Flags().BoolVar(&end.Commit, "commit", false, "it was committed: let readers see its records")
 	cmd.Flags().Bool("abort", false, "it was aborted: hide its records")

@@ -11,11 +11,11 @@ import (
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
-// EndTransaction records how a hanging transaction was decided. Its task, which
-// alone may write to all its topics, ends it when it next finds the same one.
+// EndTransaction records how a hanging transaction was decided. A task of its block,
+// as only those may write to all its topics, ends it when it next finds the same one.
 type EndTransaction struct {
 	manifestOnly
-	// Name is the task, an at sign, and a hash of where the transaction is open.
+	// Name is the block whose id it has, an at sign, and a hash of where the transaction is open.
 	Name   string
 	Commit bool
 }
@@ -36,15 +36,15 @@ func (e EndTransaction) plan(f facts) (Plan, error) {
 	if parts == nil {
 		return Plan{}, control.Invalid.Errorf("%q is not a transaction's name: copy it from the halt that `wadi status` shows", e.Name)
 	}
-	task := parts[1]
-	if !slices.ContainsFunc(f.manifest.Tasks(manifest.WholeApp), func(id topology.TaskID) bool { return id.String() == task }) {
-		return Plan{}, control.NotFound.Errorf("the app has no task %s: copy the transaction's name from the halt that `wadi status` shows", task)
+	block := parts[1]
+	if !slices.ContainsFunc(topology.Paths(f.manifest.Tasks(manifest.WholeApp)), func(b topology.Block) bool { return b.String() == block }) {
+		return Plan{}, control.NotFound.Errorf("the app has no task or block %s: copy the transaction's name from the halt that `wadi status` shows", block)
 	}
 	p := newPlan(f)
-	p.step("have task %s %s transaction %s, if that is still open", task, e.verb(), e.Name)
+	p.step("have %s %s transaction %s, if that is still open", block, e.verb(), e.Name)
 	p.note("If it was in truth decided the other way, its records are lost or come twice. That cannot be undone.")
-	// A task has one at most.
-	maps.DeleteFunc(p.next.Committed, func(name string, _ bool) bool { return strings.HasPrefix(name, task+"@") })
+	// An id has one at most.
+	maps.DeleteFunc(p.next.Committed, func(name string, _ bool) bool { return strings.HasPrefix(name, block+"@") })
 	if p.next.Committed == nil {
 		p.next.Committed = map[string]bool{}
 	}

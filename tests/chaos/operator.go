@@ -3,12 +3,12 @@ package main
 import (
 	"context"
 	"regexp"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/repair"
-	"github.com/wadi-streams/wadi/internal/topology"
 	"github.com/wadi-streams/wadi/tests/broker"
 )
 
@@ -35,7 +35,7 @@ func (r *run) answer(report lease.TaskReport) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
-	committed, err := broker.LastDecision(ctx, r.kafka.addrs, topology.BlockOf(report.TaskID, 1).TransactionalID(r.site.App))
+	committed, err := broker.LastDecision(ctx, r.kafka.addrs, idOf(r.site.App, name))
 	if err == nil {
 		_, err = repair.ApplyOp.Call(ctx, r.runner.Control(), repair.Order{EndTransaction: &repair.EndTransaction{Name: name, Commit: committed}})
 	}
@@ -47,4 +47,10 @@ func (r *run) answer(report lease.TaskReport) {
 		r.operator.answered[name] = true
 		r.tally.add("met", "answered-halts", 1)
 	}
+}
+
+// idOf follows the manual from a transaction's name, such as count/0-63@1a2b3c4d, to its transactional id.
+func idOf(app, name string) string {
+	block, _, _ := strings.Cut(name, "@")
+	return app + ":" + strings.Replace(block, "/", ":", 1)
 }

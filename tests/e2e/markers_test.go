@@ -174,7 +174,7 @@ func (c *markerCase) recover() {
 		halt := c.haltedBy("has lost the markers")
 		contains(c.t, halt, c.out.Name()+"/0 from offset 2")
 		equal(c.t, must(broker.LastDecision(c.t.Context(), c.Brokers(), c.id+":count:0"))(c.t), c.commits)
-		c.refused("wadi end-transaction count/7@00000000 --abort", "no task count/7")
+		c.refused("wadi end-transaction count/7@00000000 --abort", "no task or block count/7")
 		c.mend(strings.Replace(c.remedyIn(halt, "wadi end-transaction"), "--commit", c.remedy, 1))
 	}
 	c.resumed()
