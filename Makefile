@@ -16,7 +16,7 @@ RELEASE = $(shell git describe --tags --always)
 DIST = wadi-$(RELEASE)-$(or $(GOOS),$(shell go env GOOS))-$(or $(GOARCH),$(shell go env GOARCH))
 
 .PHONY: test-infra test-construct dist
-.PHONY: speed test-peer test-formats test-pace test-spelling chaos test-takeover test-markers
+.PHONY: speed test-peer test-formats test-pace test-spelling chaos test-takeover test-markers test-upgrade
 .PHONY: test-page screenshot
 .PHONY: help demo test test-kafka test-broker test-secure kafka lint bench bench-report
 
@@ -38,6 +38,11 @@ test-broker: ## Test the package that starts and disturbs real Kafka (needs a JD
 
 test-markers: ## Make real Apache Kafka lose transactions' markers, and see them made up for (needs a JDK and Maven)
 	WADI_TEST_JAVA=1 go test -count=1 -run LostMarkers ./tests/e2e
+
+test-upgrade: export WADI_TEST_UPGRADE := 1
+test-upgrade: ## Upgrade an app from the first release under load, on the embedded Kafka and on Apache Kafka (needs Git's history, a JDK and Maven)
+	go test -count=1 -v -run AnUpgrade ./tests/e2e
+	$(MAKE) test-kafka RUN=AnUpgrade
 
 test-takeover: ## Pass an app between Kafka Streams and Wadi on real Apache Kafka (needs a JDK and Maven)
 	WADI_TEST_JAVA=1 go test -count=1 ./tests/takeover
