@@ -32,7 +32,7 @@ func TestCdkNagFindsOnlyWhatHasAReason(t *testing.T) {
 		suppress(role, "IAM5", "A schema's name may end in that of its record, or in a hash of a key's schema.", `/:schema\/shop\/(counting-.+|wadi-key-)\*$/`)
 	}
 	suppress(app.Operator.Role(), "IAM5", "A repair fences the stages of earlier deploys, which synth cannot know.", `/transactional-id\/.*\/counting:\*$/`)
-	suppress(app.Role, "IAM5", "A transactional id ends in a partition number, which synth cannot know.", `/transactional-id\/.*\/counting:(count|rename):\*$/`)
+	suppress(app.Role, "IAM5", "A transactional id ends in partition numbers, which synth cannot know.", `/transactional-id\/.*\/counting:(count|rename):\*$/`)
 	suppress(task, "IAM5", "The coordinator fences the stages of earlier deploys, which synth cannot know.", `/transactional-id\/.*\/counting:\*$/`)
 	suppress(task, "ECS2", "The variables hold settings and the ARNs of secrets, never a secret.")
 	suppress(app.Coordinator.Cluster(), "ECS4", "Container Insights would cost about as much as the one small task, which has its own metrics.")
