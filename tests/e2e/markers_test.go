@@ -3,11 +3,14 @@ package e2e
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -16,6 +19,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/wadi-streams/wadi"
+	"github.com/wadi-streams/wadi/internal/control"
+	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/topology"
 	"github.com/wadi-streams/wadi/local"
 	"github.com/wadi-streams/wadi/tests/broker"
@@ -33,10 +38,14 @@ type markerCase struct {
 	lives, commits bool
 	// erased means that someone else fences the task, and hurried that its successor starts before the broker is back.
 	erased, hurried bool
+	// wide means that two tasks commit as a block. With neighbour, its first successor is the one that had no record, alone.
+	wide, neighbour bool
 	// remedy is the flag of the command that it must ask for.
 	remedy string
 
 	*world
+	block            topology.Block
+	fingerprint      string
 	armed            atomic.Bool
 	caught, released chan struct{}
 }
@@ -53,6 +62,9 @@ func TestLostMarkersAreMadeUpForOnApacheKafka(t *testing.T) {
 		{story: "the changelog proves an abort", lostChangelog: true, erased: true},
 		{story: "a person says commit", commits: true, erased: true, remedy: "--commit"},
 		{story: "a person says abort", erased: true, remedy: "--abort"},
+		{story: "a block's id proves a commit to one of its tasks", wide: true, neighbour: true, lostChangelog: true, lostOffsets: true, commits: true},
+		{story: "a changelog proves a block's abort", wide: true, lostChangelog: true, erased: true},
+		{story: "a person answers one task for its block", wide: true, neighbour: true, commits: true, erased: true, remedy: "--commit"},
 	}
 	cluster := must(broker.StartCluster(t.Context(), broker.ClusterConfig{Properties: map[string]string{
 		"min.insync.replicas": "1", "transaction.state.log.min.isr": "1", "transaction.state.log.num.partitions": "1", "offsets.topic.num.partitions": "2",
@@ -107,9 +119,14 @@ func (c *markerCase) begin(t *testing.T, client *kgo.Client, brokers []string) {
 		}
 	}
 	c.t, c.admin, c.caught, c.released = t, admin, make(chan struct{}), make(chan struct{})
-	createOn(t, client, c.in.Name(), "delete", keptBroker)
+	c.block = topology.Block{Stage: "count", Width: 1}
+	if c.wide {
+		c.block.Width = 2
+	}
+	forEachTask := func(broker int32) []int32 { return slices.Repeat([]int32{broker}, int(c.block.Width)) }
+	createOn(t, client, c.in.Name(), "delete", forEachTask(keptBroker)...)
 	createOn(t, client, c.out.Name(), "delete", lostBroker)
-	createOn(t, client, c.changelog(), "compact", on[c.lostChangelog])
+	createOn(t, client, c.changelog(), "compact", forEachTask(on[c.lostChangelog])...)
 	c.start(c.app(func(ctx context.Context, r wadi.Record[string, string]) error {
 		if r.Key != "a" {
 			return nil
@@ -118,6 +135,7 @@ func (c *markerCase) begin(t *testing.T, client *kgo.Client, brokers []string) {
 	}), local.Brokers(brokers...), local.Partitions(1), tap(c.intercept))
 	c.countTo(1, 1)
 	c.quiet()
+	c.fingerprint = c.Status().Topology.Fingerprint()
 }
 
 func (c *markerCase) intercept(r *request) {
@@ -144,7 +162,7 @@ func (c *markerCase) catchCommit() {
 }
 
 func (c *markerCase) endWithoutLeader(client *kgo.Client) {
-	id := topology.BlockOf(topology.TaskID{Stage: "count"}, 1).TransactionalID(c.id)
+	id := c.block.TransactionalID(c.id)
 	close(c.released)
 	if c.commits && !c.lives {
 		open := must(c.admin.DescribeTransactions(c.t.Context(), id))(c.t)[id]
@@ -164,16 +182,32 @@ func (c *markerCase) endWithoutLeader(client *kgo.Client) {
 	})
 }
 
+// leaseNeighbour runs the task that key "a" does not belong to in a block of its own, and returns why it stopped.
+func (c *markerCase) leaseNeighbour() (cause string) {
+	task := lease.Task{TaskID: topology.TaskID{Stage: "count", Partition: 1}, Role: lease.Run}
+	order := lease.Lease{Fingerprint: c.fingerprint, For: time.Minute, Tasks: []lease.Task{task}}
+	answer := must(c.Control().Invoke(c.t.Context(), control.Worker, must(json.Marshal(lease.Request{Version: lease.Version, Lease: &order}))(c.t)))(c.t)
+	return must(lease.ParseResponse(answer))(c.t).Report.Tasks[0].Cause
+}
+
 // recover first sends a record that has no output, so that no ordinary commit can stand in for the lost one.
 func (c *markerCase) recover() {
+	var neighboursHalt string
+	if c.neighbour {
+		neighboursHalt = c.leaseNeighbour()
+		equal(c.t, neighboursHalt != "", c.remedy != "")
+	}
 	if !c.lives && !c.hurried {
 		c.send("nothing")
 		must(c.AddCoordinator())(c.t)
 	}
 	if c.remedy != "" {
 		halt := c.haltedBy("has lost the markers")
-		contains(c.t, halt, c.out.Name()+"/0 from offset 2")
-		equal(c.t, must(broker.LastDecision(c.t.Context(), c.Brokers(), c.id+":count:0"))(c.t), c.commits)
+		contains(c.t, halt, c.out.Name()+"/0 from offset 2", "end-transaction "+c.block.String()+"@")
+		if c.neighbour {
+			equal(c.t, c.remedyIn(neighboursHalt, "wadi end-transaction"), c.remedyIn(halt, "wadi end-transaction"))
+		}
+		equal(c.t, must(broker.LastDecision(c.t.Context(), c.Brokers(), c.block.TransactionalID(c.id)))(c.t), c.commits)
 		c.refused("wadi end-transaction count/7@00000000 --abort", "no task or block count/7")
 		c.mend(strings.Replace(c.remedyIn(halt, "wadi end-transaction"), "--commit", c.remedy, 1))
 	}

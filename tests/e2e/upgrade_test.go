@@ -183,7 +183,7 @@ func TestAnUpgradeUnderLoadIsExactWithOldLeasesRunningAndLate(t *testing.T) {
 
 func TestAnUpgradeWaitsForBothTheFunctionAndTheCoordinator(t *testing.T) {
 	u := startUpgrade(t)
-	u.run("wadi pause count/3")
+	u.run("wadi pause count")
 	contains(t, u.run("wadi status"), "paused")
 	u.run("wadi resume")
 	u.goesOn()
