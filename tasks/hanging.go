@@ -196,9 +196,15 @@ func (l leftovers) String() string {
 	return strings.Join(places, ", ")
 }
 
-// name is the same at each attempt, and never that of a later transaction.
+// name is the same at each attempt, and never that of a later transaction. Blocks that share an id each see
+// a part of its transaction, so that is named by its producer if it can be: only an epoch's last one can hang.
 func (l leftovers) name() string {
-	return fmt.Sprintf("%v@%08x", l.of, checkpoint.TagOf(fmt.Sprint(l.String(), l.offsets)))
+	identity := fmt.Sprint(l.String(), l.offsets)
+	if owned := slices.DeleteFunc(slices.Clone(l.hanging), unowned); len(owned) > 0 {
+		last := slices.MaxFunc(owned, func(a, b kafka.Open) int { return cmp.Compare(a.Epoch, b.Epoch) })
+		identity = fmt.Sprint(last.ProducerID, last.Epoch)
+	}
+	return fmt.Sprintf("%v@%08x", l.of, checkpoint.TagOf(identity))
 }
 
 // explain returns why the block cannot go on.

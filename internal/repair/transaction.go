@@ -15,7 +15,7 @@ import (
 // as only those may write to all its topics, ends it when it next finds the same one.
 type EndTransaction struct {
 	manifestOnly
-	// Name is the block whose id it has, an at sign, and a hash of where the transaction is open.
+	// Name is the block whose id it has, an at sign, and a hash that tells it from the id's others.
 	Name   string
 	Commit bool
 }
