@@ -43,7 +43,7 @@ test-markers: ## Make real Apache Kafka lose transactions' markers, and see them
 
 test-upgrade: export WADI_TEST_UPGRADE := 1
 test-upgrade: ## Upgrade an app from the first release under load, on the embedded Kafka and on Apache Kafka (needs Git's history, a JDK and Maven)
-	go test -count=1 -v -run AnUpgrade ./tests/e2e
+	go test -C tests -count=1 -v -run AnUpgrade ./e2e
 	$(MAKE) test-kafka RUN=AnUpgrade
 
 test-takeover: ## Pass an app between Kafka Streams and Wadi on real Apache Kafka (needs a JDK and Maven)

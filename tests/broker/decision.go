@@ -49,3 +49,28 @@ func LastDecision(ctx context.Context, addrs []string, transactionalID string) (
 	}
 	return committed, ctx.Err()
 }
+
+// HolderOfOffsets returns the first of these transactional ids whose producer has a transaction open in the cluster's offsets topic.
+func HolderOfOffsets(ctx context.Context, addrs []string, transactionalIDs ...string) (string, error) {
+	client, err := kgo.NewClient(kgo.SeedBrokers(addrs...))
+	if err != nil {
+		return "", err
+	}
+	defer client.Close()
+	admin := kadm.NewClient(client)
+	producers, err := admin.DescribeProducers(ctx, kadm.TopicsSet{"__consumer_offsets": nil})
+	if err != nil {
+		return "", err
+	}
+	open := map[int64]bool{}
+	producers.EachProducer(func(p kadm.DescribedProducer) {
+		open[p.ProducerID] = open[p.ProducerID] || p.CurrentTxnStartOffset >= 0
+	})
+	states, err := admin.DescribeTransactions(ctx, transactionalIDs...)
+	for _, id := range transactionalIDs {
+		if state, found := states[id]; found && state.Err == nil && open[state.ProducerID] {
+			return id, nil
+		}
+	}
+	return "", errors.Join(err, errors.New("none of the ids has offsets in an open transaction"))
+}

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"math"
 	"regexp"
 	"strings"
 	"sync"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/repair"
+	"github.com/wadi-streams/wadi/internal/topology"
 	"github.com/wadi-streams/wadi/tests/broker"
 )
 
@@ -35,7 +38,11 @@ func (r *run) answer(report lease.TaskReport) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
-	committed, err := broker.LastDecision(ctx, r.kafka.addrs, idOf(r.site.App, name))
+	var committed bool
+	id, err := r.idOf(ctx, name, report)
+	if err == nil {
+		committed, err = broker.LastDecision(ctx, r.kafka.addrs, id)
+	}
 	if err == nil {
 		_, err = repair.ApplyOp.Call(ctx, r.runner.Control(), repair.Order{EndTransaction: &repair.EndTransaction{Name: name, Commit: committed}})
 	}
@@ -49,8 +56,21 @@ func (r *run) answer(report lease.TaskReport) {
 	}
 }
 
-// idOf follows the manual from a transaction's name, such as count/0-63@1a2b3c4d, to its transactional id.
-func idOf(app, name string) string {
-	block, _, _ := strings.Cut(name, "@")
-	return app + ":" + strings.Replace(block, "/", ":", 1)
+// idOf returns the transactional id of the transaction that a halt names.
+func (r *run) idOf(ctx context.Context, name string, report lease.TaskReport) (string, error) {
+	for block := range topology.Path(report.TaskID) {
+		if !strings.HasPrefix(name, block.String()+"@") {
+			continue
+		}
+		if strings.Contains(report.Cause, "has lost the markers of") {
+			return block.TransactionalID(r.site.App), nil
+		}
+		// Only offsets are open, so the name is that of the block which found them.
+		var ids []string
+		for _, other := range topology.Paths(block.Tasks(math.MaxInt32)) {
+			ids = append(ids, other.TransactionalID(r.site.App))
+		}
+		return broker.HolderOfOffsets(ctx, r.kafka.addrs, ids...)
+	}
+	return "", fmt.Errorf("task %v is in no block that transaction %s could be of", report.TaskID, name)
 }

@@ -32,8 +32,8 @@ const keptBroker, lostBroker = 1, 3
 // A markerCase is one app, whose second commit is caught just before its end. Its output is on the lost broker.
 type markerCase struct {
 	story string
-	// These say what else is on the lost broker.
-	lostChangelog, lostOffsets bool
+	// These say what else is on the lost broker, and that the output is not after all.
+	lostChangelog, lostOffsets, keptOutput bool
 	// lives means that the sandbox goes on. Otherwise it dies, and its EndTxn arrives only if commits is set.
 	lives, commits bool
 	// erased means that someone else fences the task, and hurried that its successor starts before the broker is back.
@@ -65,6 +65,7 @@ func TestLostMarkersAreMadeUpForOnApacheKafka(t *testing.T) {
 		{story: "a block's id proves a commit to one of its tasks", wide: true, neighbour: true, lostChangelog: true, lostOffsets: true, commits: true},
 		{story: "a changelog proves a block's abort", wide: true, lostChangelog: true, erased: true},
 		{story: "a person answers one task for its block", wide: true, neighbour: true, commits: true, erased: true, remedy: "--commit"},
+		{story: "a person finds the block whose offsets are open", wide: true, lostOffsets: true, keptOutput: true, commits: true, erased: true},
 	}
 	cluster := must(broker.StartCluster(t.Context(), broker.ClusterConfig{Properties: map[string]string{
 		"min.insync.replicas": "1", "transaction.state.log.min.isr": "1", "transaction.state.log.num.partitions": "1", "offsets.topic.num.partitions": "2",
@@ -125,7 +126,7 @@ func (c *markerCase) begin(t *testing.T, client *kgo.Client, brokers []string) {
 	}
 	forEachTask := func(broker int32) []int32 { return slices.Repeat([]int32{broker}, int(c.block.Width)) }
 	createOn(t, client, c.in.Name(), "delete", forEachTask(keptBroker)...)
-	createOn(t, client, c.out.Name(), "delete", lostBroker)
+	createOn(t, client, c.out.Name(), "delete", on[!c.keptOutput])
 	createOn(t, client, c.changelog(), "compact", forEachTask(on[c.lostChangelog])...)
 	c.start(c.app(func(ctx context.Context, r wadi.Record[string, string]) error {
 		if r.Key != "a" {
@@ -182,19 +183,32 @@ func (c *markerCase) endWithoutLeader(client *kgo.Client) {
 	})
 }
 
-// leaseNeighbour runs the task that key "a" does not belong to in a block of its own, and returns why it stopped.
-func (c *markerCase) leaseNeighbour() (cause string) {
-	task := lease.Task{TaskID: topology.TaskID{Stage: "count", Partition: 1}, Role: lease.Run}
+// leaseAlone runs one task in a block of its own, and returns why it stopped. Key "a" belongs to partition 0.
+func (c *markerCase) leaseAlone(partition int32) (cause string) {
+	task := lease.Task{TaskID: topology.TaskID{Stage: "count", Partition: partition}, Role: lease.Run}
 	order := lease.Lease{Fingerprint: c.fingerprint, For: time.Minute, Tasks: []lease.Task{task}}
 	answer := must(c.Control().Invoke(c.t.Context(), control.Worker, must(json.Marshal(lease.Request{Version: lease.Version, Lease: &order}))(c.t)))(c.t)
 	return must(lease.ParseResponse(answer))(c.t).Report.Tasks[0].Cause
 }
 
+// answerForOffsets does as the manual says when a halt cannot tell whose transaction is open.
+func (c *markerCase) answerForOffsets() {
+	remedy := c.remedyIn(c.leaseAlone(0), "wadi end-transaction count/0@")
+	id := must(broker.HolderOfOffsets(c.t.Context(), c.Brokers(), c.id+":count:0", c.id+":count:0-1", c.id+":count:0-3"))(c.t)
+	equal(c.t, id, c.block.TransactionalID(c.id))
+	equal(c.t, must(broker.LastDecision(c.t.Context(), c.Brokers(), id))(c.t), true)
+	c.run(remedy + c.aim())
+	equal(c.t, c.leaseAlone(0), "")
+}
+
 // recover first sends a record that has no output, so that no ordinary commit can stand in for the lost one.
 func (c *markerCase) recover() {
+	if c.keptOutput {
+		c.answerForOffsets()
+	}
 	var neighboursHalt string
 	if c.neighbour {
-		neighboursHalt = c.leaseNeighbour()
+		neighboursHalt = c.leaseAlone(1)
 		equal(c.t, neighboursHalt != "", c.remedy != "")
 	}
 	if !c.lives && !c.hurried {
