@@ -38,8 +38,8 @@ test-kafka: ## Run the end-to-end tests on real Apache Kafka (needs a JDK and Ma
 test-broker: ## Test the package that starts and disturbs real Kafka (needs a JDK and Maven)
 	WADI_TEST_JAVA=1 go test -C tests -count=1 ./broker/...
 
-test-markers: ## Make real Apache Kafka lose transactions' markers, and see them made up for (needs a JDK and Maven)
-	WADI_TEST_JAVA=1 go test -C tests -count=1 -run LostMarkers ./e2e
+test-markers: ## Make real Apache Kafka lose transactions' markers, or send half of them, and see that made up for (needs a JDK and Maven)
+	WADI_TEST_JAVA=1 go test -C tests -count=1 -run 'LostMarkers|HalfATransaction' ./e2e
 
 test-upgrade: export WADI_TEST_UPGRADE := 1
 test-upgrade: ## Upgrade an app from the first release under load, on the embedded Kafka and on Apache Kafka (needs Git's history, a JDK and Maven)

@@ -124,7 +124,10 @@ func (b *Block) takeOver(ctx context.Context, blocks ...topology.Block) error {
 	producers := make([]Producer, len(blocks))
 	for i, block := range blocks {
 		fences.Go(func() (err error) {
-			producers[i], err = b.shared.Kafka.TakeOver(ctx, block.TransactionalID(b.app()), b.fenced[block])
+			producers[i], err = b.shared.Kafka.TakeOver(ctx, checkpoint.TransactionalID(b.app(), block), b.fenced[block])
+			if err == nil && producers[i].Finished() {
+				b.shared.Log.Warn("committed the rest of a transaction that Kafka had committed in part", "block", block.String())
+			}
 			return err
 		})
 	}

@@ -39,10 +39,9 @@ type Task struct {
 
 	// committed is its place in each input, or nil while only Kafka knows that.
 	committed []checkpoint.Checkpoint
-	// proof is what it commits of its changelogs, and elections the sum of their leader epochs when it opened.
-	proof     checkpoint.Changelogs
-	elections int64
-	slot      int64
+	// proof is what it commits of its changelogs.
+	proof checkpoint.Changelogs
+	slot  int64
 
 	batchBytes int
 	sealed     *sealedBatch
@@ -206,7 +205,7 @@ func (t *Task) checkpoints() []checkpoint.Checkpoint {
 	checkpoints := t.Processor.Checkpoints()
 	for i := range checkpoints {
 		c := &checkpoints[i]
-		c.Attempt, c.Slot, c.Changelogs, c.Elections = t.entered, t.slot, t.proof, t.elections
+		c.Attempt, c.Slot, c.Changelogs = t.entered, t.slot, t.proof
 	}
 	return checkpoints
 }
