@@ -30,7 +30,7 @@ func TestEachSignOfAnEarlierRunHalts(t *testing.T) {
 		},
 		"transactional id app:route:0-63": func(r *rig) {
 			r.commit(at("in", 0), kafka.Offset{At: 3})
-			must(r.open().client.Fence(r.t.Context(), "app:route:0-63"))(r.t)
+			must(r.open().client.Fence(r.t.Context(), kafka.TransactionalID{Name: "app:route:0-63"}))(r.t)
 		},
 	} {
 		t.Run(want, func(t *testing.T) {

@@ -35,7 +35,7 @@ func TestAStoredManifestOfVersion2IsRead(t *testing.T) {
 func (r *rig) released(app topology.Topology) *kafka.Producer {
 	r.runs(app)
 	r.change(func(m *Manifest) { m.Version = 1 })
-	return must(r.open().client.Fence(r.t.Context(), "app:count:0"))(r.t)
+	return must(r.open().client.Fence(r.t.Context(), kafka.TransactionalID{Name: "app:count:0"}))(r.t)
 }
 
 // change edits the manifest, as a command does.
