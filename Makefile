@@ -43,8 +43,8 @@ test-markers: ## Make real Apache Kafka lose transactions' markers, or send half
 
 test-upgrade: export WADI_TEST_UPGRADE := 1
 test-upgrade: ## Upgrade an app from the first release under load, on the embedded Kafka and on Apache Kafka (needs Git's history, a JDK and Maven)
-	go test -C tests -count=1 -v -run AnUpgrade ./e2e
-	$(MAKE) test-kafka RUN=AnUpgrade
+	go test -C tests -count=1 -v -run TestAnUpgrade ./e2e
+	$(MAKE) test-kafka RUN=TestAnUpgrade
 
 test-takeover: ## Pass an app between Kafka Streams and Wadi on real Apache Kafka (needs a JDK and Maven)
 	WADI_TEST_JAVA=1 go test -C tests -count=1 ./takeover
