@@ -111,7 +111,7 @@ func (u *upgrade) refusedBy(cause string, reports []lease.TaskReport) lease.Task
 	u.t.Helper()
 	i := slices.IndexFunc(reports, func(r lease.TaskReport) bool { return strings.Contains(r.Cause, cause) })
 	if i < 0 || slices.ContainsFunc(reports, func(r lease.TaskReport) bool { return r.Records > 0 }) {
-		u.t.Fatalf("want no records and %q, got %+v", cause, reports)
+		u.t.Fatalf("want no records and %q, got %s", cause, must(json.Marshal(reports))(u.t))
 	}
 	return reports[i]
 }
