@@ -2,7 +2,10 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"math"
 	"regexp"
+	"strings"
 	"sync"
 	"time"
 
@@ -35,7 +38,11 @@ func (r *run) answer(report lease.TaskReport) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
-	committed, err := broker.LastDecision(ctx, r.kafka.addrs, topology.BlockOf(report.TaskID, 1).TransactionalID(r.site.App))
+	var committed bool
+	id, err := r.idOf(ctx, name, report)
+	if err == nil {
+		committed, err = broker.LastDecision(ctx, r.kafka.addrs, id)
+	}
 	if err == nil {
 		_, err = repair.ApplyOp.Call(ctx, r.runner.Control(), repair.Order{EndTransaction: &repair.EndTransaction{Name: name, Commit: committed}})
 	}
@@ -47,4 +54,23 @@ func (r *run) answer(report lease.TaskReport) {
 		r.operator.answered[name] = true
 		r.tally.add("met", "answered-halts", 1)
 	}
+}
+
+// idOf returns the transactional id of the transaction that a halt names.
+func (r *run) idOf(ctx context.Context, name string, report lease.TaskReport) (string, error) {
+	for block := range topology.Path(report.TaskID) {
+		if !strings.HasPrefix(name, block.String()+"@") {
+			continue
+		}
+		if strings.Contains(report.Cause, "has lost the markers of") {
+			return block.TransactionalID(r.site.App), nil
+		}
+		// Only offsets are open, so the name is that of the block which found them.
+		var ids []string
+		for _, other := range topology.Paths(block.Tasks(math.MaxInt32)) {
+			ids = append(ids, other.TransactionalID(r.site.App))
+		}
+		return broker.HolderOfOffsets(ctx, r.kafka.addrs, ids...)
+	}
+	return "", fmt.Errorf("task %v is in no block that transaction %s could be of", report.TaskID, name)
 }
