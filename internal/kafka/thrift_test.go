@@ -42,11 +42,13 @@ func TestOnlyCommitsThatOverlapOpenMoreConnections(t *testing.T) {
 	}
 
 	// A commit that the broker holds up must not hold up another.
+	var holding atomic.Bool
 	held, passed := make(chan struct{}), make(chan struct{})
 	r.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
-		r.DropControl()
-		close(held)
-		r.SleepControl(func() { <-passed })
+		if !holding.Swap(true) {
+			close(held)
+			r.SleepControl(func() { <-passed })
+		}
 		return nil, nil, false
 	})
 	var slow errgroup.Group
