@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/wadi-streams/wadi/internal/async"
 	"github.com/wadi-streams/wadi/internal/checkpoint"
 	"github.com/wadi-streams/wadi/internal/kafka"
@@ -37,10 +39,17 @@ func differing(ctx context.Context, shared *Shared, tasks []*Leased) (differ []*
 		logs = append(logs, t.stage.ChangelogsOf(t.id.Partition)...)
 	}
 	asOf := time.Now()
-	offsets, offsetsErr := shared.Kafka.Committed(ctx, shared.Program.Topology.App, inputs)
-	ends, endsErr := shared.Kafka.Ends(ctx, logs...)
+	var offsets kafka.Offsets
+	var ends map[kafka.Partition]int64
+	var reads errgroup.Group
+	reads.Go(func() (err error) {
+		offsets, err = shared.Kafka.Committed(ctx, shared.Program.Topology.App, inputs)
+		return err
+	})
+	reads.Go(func() (err error) { ends, err = shared.Kafka.Ends(ctx, logs...); return err })
+	err := reads.Wait()
 	for _, t := range tasks {
-		if offsetsErr == nil && endsErr == nil && t.agrees(offsets, ends) {
+		if err == nil && t.agrees(offsets, ends) {
 			t.State.Confirm(asOf)
 		} else {
 			differ = append(differ, t)

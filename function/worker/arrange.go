@@ -45,7 +45,7 @@ func (r *run) arrange(order *machine.Order) {
 		case err != nil:
 			r.refuse(part, err)
 		case part.Role == lease.Watch:
-			r.watch(stage, part)
+			r.watched = append(r.watched, func() { r.watch(stage, part) })
 		case part.Role.Opens():
 			place, task := len(r.opened), r.task(stage, part.TaskID)
 			var block *tasks.Block

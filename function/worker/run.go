@@ -26,6 +26,8 @@ type run struct {
 	// opened and held are numbered as the machine's tasks and blocks are.
 	opened []*tasks.Leased
 	held   []*tasks.Block
+	// watched opens the watches of the other tasks. It waits for the machine's first actions, which may pause fetching.
+	watched []func()
 	// refused holds the reports of tasks that could not be opened.
 	refused []lease.TaskReport
 
@@ -90,6 +92,10 @@ func (r *run) loop() {
 		if r.machine.Over() {
 			return
 		}
+		for _, watch := range r.watched {
+			watch()
+		}
+		r.watched = nil
 		alarm.Reset(next.Sub(now))
 		select {
 		case <-r.heard:

@@ -113,7 +113,7 @@ func (l *Lease) lingered(c *clock) bool {
 		return false
 	}
 	l.idleAt = earliest(l.idleAt, c.now)
-	looking := l.round != unpaced || slices.ContainsFunc(l.tasks, func(t *Task) bool { return t.doing != None })
+	looking := (l.round != unpaced && !l.gathered()) || slices.ContainsFunc(l.tasks, func(t *Task) bool { return t.doing != None })
 	return c.reached(l.idleAt.Add(l.order.Linger)) && !looking
 }
 

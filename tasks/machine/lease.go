@@ -45,6 +45,7 @@ func NewLease(now time.Time, order Order) *Lease {
 		}
 		l.blocks = append(l.blocks, b)
 	}
+	l.pauseToOpen(now)
 	return l
 }
 
