@@ -177,6 +177,8 @@ func (l *Leased) Report(outcome machine.Outcome) (lease.TaskReport, error) {
 		report.Hydrating, report.Cause, err = true, "the lease ended while the task was opening: "+err.Error(), nil
 	}
 	report.Outcome = outcomeOf(err, done)
+	// A record that a broker refused is its task's own, though the whole transaction failed.
+	report.WithBlock = outcome.WithBlock && err != nil && !kafka.Refused(err)
 	if report.Outcome != lease.OK {
 		report.Cause, report.Redacted = err.Error(), fault.Redacted(err)
 	}

@@ -215,7 +215,10 @@ func (f *fencing) lease(records int64, outcome lease.Outcome) (waited time.Durat
 		{TaskID: topology.TaskID{Stage: "s", Partition: 1}, Outcome: outcome, Offsets: []int64{0}},
 	}}
 	if outcome != lease.OK {
-		report.Ended, report.Tasks[0].Cause, report.Tasks[1].Cause = lease.TaskFailed, "fenced", "fenced"
+		report.Ended = lease.TaskFailed
+		for i := range report.Tasks {
+			report.Tasks[i].Cause, report.Tasks[i].WithBlock = "the commit failed", true
+		}
 	}
 	f.Reported(f.now, fmt.Sprint(f.granted), report)
 	return f.now.Sub(began)
@@ -231,24 +234,26 @@ func (f *fencing) expectCalm(t *testing.T, when string) {
 }
 
 func TestATaskIsNotBlamedForItsBlock(t *testing.T) {
-	f := newFencing()
-	f.lease(0, lease.Fenced)
-	f.expectCalm(t, "after one fence")
-	for range 20 {
-		f.lease(100, lease.Fenced)
-		f.expectCalm(t, "while the block gets somewhere")
-	}
+	for _, outcome := range []lease.Outcome{lease.Fenced, lease.Failed} {
+		f := newFencing()
+		f.lease(0, outcome)
+		f.expectCalm(t, "after one failure")
+		for range 20 {
+			f.lease(100, outcome)
+			f.expectCalm(t, "while the block gets somewhere")
+		}
 
-	// Someone keeps taking the block. That is named, and must not spin.
-	var waited time.Duration
-	for range 20 {
-		waited = f.lease(0, lease.Fenced)
+		// The block keeps failing. That is named, and must not spin.
+		var waited time.Duration
+		for range 20 {
+			waited = f.lease(0, outcome)
+		}
+		if got := f.Status()[1]; waited < 10*time.Second || got.Phase != status.Retrying || got.Cause != "the commit failed" {
+			t.Fatalf("after 20 leases in vain the wait is %v, and the status %+v", waited, got)
+		}
+		f.lease(100, lease.OK)
+		f.expectCalm(t, "once the block works again")
 	}
-	if got := f.Status()[1]; waited < 10*time.Second || got.Phase != status.Retrying || got.Cause != "fenced" {
-		t.Fatalf("after 20 leases in vain the wait is %v, and the status %+v", waited, got)
-	}
-	f.lease(100, lease.OK)
-	f.expectCalm(t, "once the block works again")
 }
 
 func TestAFenceThatComesFromHereIsNoFailure(t *testing.T) {

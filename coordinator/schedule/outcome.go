@@ -85,7 +85,9 @@ func (s *Scheduler) excused(g *grant, report lease.Report) bool {
 }
 
 // withBlock reports whether a task stopped for no fault of its own, but because its block did.
-func withBlock(report lease.TaskReport) bool { return report.Outcome == lease.Fenced }
+func withBlock(report lease.TaskReport) bool {
+	return report.Outcome == lease.Fenced || (report.Outcome == lease.Failed && report.WithBlock && !report.Blocked)
+}
 
 // relieve splits a slot that was too much for its sandbox.
 func (s *Scheduler) relieve(now time.Time, full *slot, ended lease.Ending) {

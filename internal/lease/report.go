@@ -42,6 +42,8 @@ const (
 type TaskReport struct {
 	topology.TaskID
 	Outcome Outcome `json:"outcome"`
+	// WithBlock means that what failed was its block's fence or transaction, and nothing of the task's own.
+	WithBlock bool `json:"withBlock,omitempty"`
 	// Cause explains any outcome but OK, or what a task was still Hydrating at, with the remedy if there is one.
 	Cause string `json:"cause,omitempty"`
 	// Redacted, if set, is a halt's Cause without the app's own text, which may quote a record.

@@ -131,7 +131,7 @@ func (t *Task) waitsForPlace() bool { return t.phase == hydrated && t.outcome.Er
 // Fenced tells how a Fence ended.
 func (l *Lease) Fenced(block int, err error) {
 	b := l.blocks[block]
-	b.busy, b.held, b.fenceErr = false, err == nil, Outcome{Err: err, CutShort: l.ended != ""}
+	b.busy, b.held, b.fenceErr = false, err == nil, Outcome{Err: err, WithBlock: true, CutShort: l.ended != ""}
 }
 
 // Placed tells how a Read ended, for each of its tasks.
@@ -162,7 +162,7 @@ func (l *Lease) Committed(block int, err error, refused bool) {
 		return
 	}
 	again := !b.fenced && b.commits == 0 && !refused && l.ended == ""
-	b.held, b.fenced, b.fenceErr, b.waitsSince = false, !again, Outcome{Err: err}, time.Time{}
+	b.held, b.fenced, b.fenceErr, b.waitsSince = false, !again, Outcome{Err: err, WithBlock: true}, time.Time{}
 	if again {
 		b.committedAt = time.Time{}
 	}
@@ -180,7 +180,7 @@ func (l *Lease) Confirmed(block int, err error) {
 	b.busy = false
 	for _, t := range b.tasks {
 		if err != nil && !t.committedAt.IsZero() && !t.outcome.Abandoned {
-			t.outcome = Outcome{Err: err}
+			t.outcome = Outcome{Err: err, WithBlock: true}
 		}
 	}
 }

@@ -91,6 +91,8 @@ type Task struct {
 // An Outcome is how a task's turn ended.
 type Outcome struct {
 	Err error
+	// WithBlock means that Err is that of the task's block.
+	WithBlock bool
 	// CutShort means that the lease ended while the task was opening. Err then only says what it was at.
 	CutShort bool
 	// Idle means that it had nothing to do when it stopped.
@@ -320,7 +322,7 @@ func (t *Task) close(err error) {
 	}
 	t.phase, t.outcome.Idle = closed, t.idle
 	if err != nil {
-		t.outcome.Err, t.outcome.CutShort = err, false
+		t.outcome.Err, t.outcome.WithBlock, t.outcome.CutShort = err, false, false
 	}
 }
 
@@ -341,7 +343,7 @@ func (t *Task) lose(err error, again bool) {
 	if t.batch != committed {
 		t.batch = noBatch
 	}
-	t.lost, t.again, t.idle, t.outcome = true, again, false, Outcome{Err: err}
+	t.lost, t.again, t.idle, t.outcome = true, again, false, Outcome{Err: err, WithBlock: true}
 	t.script, t.closing = []Kind{Close}, true
 }
 
