@@ -74,6 +74,8 @@ func New(config Config) (*Coordinator, error) {
 	if err != nil {
 		return nil, err
 	}
+	// What the checks use stays open between them. What only a deploy or an idle task needed is let go.
+	options = append(options, kgo.ConnIdleTimeout(max(config.CheckEvery, 10*time.Second)+3*time.Second))
 	return &Coordinator{Config: config, options: options}, nil
 }
 
