@@ -38,14 +38,14 @@ test-kafka: ## Run the end-to-end tests on real Apache Kafka (needs a JDK and Ma
 test-broker: ## Test the package that starts and disturbs real Kafka (needs a JDK and Maven)
 	WADI_TEST_JAVA=1 go test -C tests -count=1 ./broker/...
 
-test-markers: ## Make real Apache Kafka lose transactions' markers, and see them made up for (needs a JDK and Maven)
-	WADI_TEST_JAVA=1 go test -C tests -count=1 -run LostMarkers ./e2e
+test-markers: ## Make real Apache Kafka lose transactions' markers, or send half of them, and see that made up for (needs a JDK and Maven)
+	WADI_TEST_JAVA=1 go test -C tests -count=1 -run 'LostMarkers|HalfATransaction' ./e2e
 
 test-takeover: ## Pass an app between Kafka Streams and Wadi on real Apache Kafka (needs a JDK and Maven)
 	WADI_TEST_JAVA=1 go test -C tests -count=1 ./takeover
 
 test-peer: ## Compare the operators with Kafka Streams on fresh random cases (needs a JDK and Maven); takes CASES and SEED
-	go test -C tests -count=1 -timeout 1h -v ./peer/parity -run FreshAnswers -cases $(or $(CASES),1000) -seed $(or $(SEED),0)
+	go test -C tests -count=1 -timeout 1h -v ./peer/parity -run FreshAnswers -tiny 5 -cases $(or $(CASES),1000) -seed $(or $(SEED),0)
 
 test-formats: ## Compare the codecs with Java's Avro, Glue and Connect libraries (needs a JDK and Maven); takes CASES and SEED
 	go test -C tests -count=1 -timeout 1h -v ./formats -run Fresh -cases $(or $(CASES),2000) -seed $(or $(SEED),0)

@@ -124,7 +124,10 @@ func (b *Block) takeOver(ctx context.Context, blocks ...topology.Block) error {
 	producers := make([]Producer, len(blocks))
 	for i, block := range blocks {
 		fences.Go(func() (err error) {
-			producers[i], err = b.shared.Kafka.TakeOver(ctx, block.TransactionalID(b.app()), b.fenced[block])
+			producers[i], err = b.shared.Kafka.TakeOver(ctx, checkpoint.TransactionalID(b.app(), block), b.fenced[block])
+			if err == nil && producers[i].Finished() {
+				b.shared.Log.Warn("committed the rest of a transaction that Kafka had committed in part", "block", block.String())
+			}
 			return err
 		})
 	}
@@ -185,7 +188,12 @@ func (b *Block) admit(t *Leased, current manifest.Manifest, offsets kafka.Offset
 		return errors.New("the manifest changed while the task was opening")
 	}
 	for _, o := range open {
-		if o.Index == t.id.Partition && !b.hold.owns(o.ProducerID) {
+		switch {
+		case o.Index != t.id.Partition:
+		case b.hold.owns(o.ProducerID): // If that lease has died, only a fence would end its transaction in good time.
+			b.hold.doubted = true
+			return errTakenOver
+		default:
 			return fmt.Errorf("%w, of producer %d, which is not this task, at offset %d of changelog %v: stop whatever else writes there; if nothing does, end it with Kafka's transactions tool, or run `wadi reset`",
 				errUnsettled, o.ProducerID, o.Start, o.Partition)
 		}
