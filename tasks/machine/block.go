@@ -36,6 +36,8 @@ type block struct {
 	// waitsSince is when the first of its tasks' batches could have been committed.
 	waitsSince  time.Time
 	committedAt time.Time
+	// freeAt is when its last commit of this lease ended.
+	freeAt time.Time
 	// steady means that its last two commits followed each other closely.
 	steady bool
 	// commits counts this lease's, and unconfirmed means that the last one's markers have not been seen.
@@ -48,8 +50,12 @@ func (b *block) next(c *clock, interval, grace time.Duration, ending bool) Actio
 	if b.busy {
 		return nil
 	}
+	if b.commits > 0 && b.freeAt.IsZero() {
+		b.freeAt = c.now
+	}
 	if b.commitDue(c, interval, grace) {
-		b.steady = c.now.Sub(b.committedAt) < 2*interval
+		b.steady = c.now.Sub(b.committedAt) < 2*interval || c.now.Sub(b.freeAt) < interval
+		b.freeAt = time.Time{}
 		b.committedAt, b.waitsSince = c.now, time.Time{}
 		action := Commit{b.index, b.begin(func(t *Task) bool { return t.batch == sealed })}
 		for _, t := range b.in {

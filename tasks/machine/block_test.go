@@ -38,7 +38,7 @@ func TestAFailedFenceIsNotRepeatedAndIsEveryTasksCause(t *testing.T) {
 		s.Did(s.now, task, Result{})
 		s.Step(s.now)
 		s.Did(s.now, task, Result{})
-		s.ends(task, Outcome{Err: errBroker})
+		s.ends(task, Outcome{Err: errBroker, WithBlock: true})
 	}
 }
 
@@ -134,7 +134,7 @@ func TestALostBlockDropsAllItsTasksAndTheOthersCommit(t *testing.T) {
 	s.did(2, took, "Seal 2")
 	s.did(2, batch, "Commit 1 [2]")
 	s.Did(s.now, 1, Result{})
-	s.ends(1, Outcome{Err: errBroker}) // The handler may have failed on state that was never committed.
+	s.ends(1, Outcome{Err: errBroker, WithBlock: true}) // The handler may have failed on state that was never committed.
 }
 
 func TestAWarmProducersFirstFailurePermitsOneFence(t *testing.T) {
@@ -174,7 +174,7 @@ func TestALeaseIsOverOnlyWhenItsLastCommitHasItsMarkers(t *testing.T) {
 	}
 	s.Confirmed(0, errBroker)
 	s.then("")
-	s.ends(0, Outcome{Err: errBroker})
+	s.ends(0, Outcome{Err: errBroker, WithBlock: true})
 	if !s.Over() || s.Stuck() {
 		t.Fatal("the lease has not ended cleanly")
 	}

@@ -5,8 +5,12 @@ import (
 	"time"
 )
 
-// pollPatience is how long tasks wait for a slow broker's part of a poll.
-const pollPatience = 50 * time.Millisecond
+const (
+	// pollPatience is how long tasks wait for a slow broker's part of a poll.
+	pollPatience = 50 * time.Millisecond
+	// longestPause is how long a pause waits for a slow commit.
+	longestPause = 250 * time.Millisecond
+)
 
 // fetching paces fetches with commits. While steady input is taken as fast as it comes, fetching more often than
 // the lease commits would get no record out sooner. So a round is: poll each broker once, work, commit, and pause.
@@ -64,12 +68,18 @@ func (l *Lease) paceFetches(c *clock) {
 			l.resume()
 		}
 	}
-	if l.round == paused && c.reached(l.until) {
+	if l.round == paused && c.reached(l.until) && !l.awaitsCommit(c) {
 		l.fetching, l.actions = fetching{polling, c.now.Add(pollPatience)}, append(l.actions, Poll{})
 	}
 	if l.round == polling && c.reached(l.until) {
 		l.Polled(c.now)
 	}
+}
+
+// awaitsCommit reports whether no block could yet commit what a poll would bring.
+func (l *Lease) awaitsCommit(c *clock) bool {
+	free := func(b *block) bool { return !b.busy || c.reached(b.committedAt.Add(longestPause)) }
+	return len(l.blocks) > 0 && !slices.ContainsFunc(l.blocks, free)
 }
 
 // Polled tells that a Poll has been answered.

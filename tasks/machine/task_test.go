@@ -32,8 +32,8 @@ func TestOnlyCommittedStateReachesTheDisk(t *testing.T) {
 
 func TestGlobalTablesAreFollowedBetweenCommits(t *testing.T) {
 	s := begin(t, true, func(o *Order) { o.Tasks[0].Globals, o.Tasks[0].CompareEvery = true, 50*ms }, 1)
-	s.then("Open 0")
-	s.did(0, Result{}, "Compare 0")
+	s.then("Pause, Open 0")
+	s.did(0, Result{}, "Resume, Compare 0")
 	s.did(0, Result{}, "Work 0")
 	s.did(0, starved, "")
 	s.woke(0, "Work 0")
@@ -66,8 +66,8 @@ func TestASuspectHandlerIsEnteredAndLeftInKafka(t *testing.T) {
 		s.committed(0, nil, "Settle 0")
 		s.did(0, Result{}, next)
 	}
-	s.then("Open 0")
-	s.did(0, Result{}, "Peek 0")
+	s.then("Pause, Open 0")
+	s.did(0, Result{}, "Resume, Peek 0")
 	s.did(0, Result{Run: Run{Peeked: true, Deaths: fatalAttempts - 1}}, "Seal 0")
 	commit("Attempt 0")
 	s.did(0, Result{}, "Leave 0")
