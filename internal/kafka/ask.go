@@ -53,6 +53,9 @@ func ask[R kmsg.Response](ctx context.Context, p *Producer, to role, how resendi
 		if answered {
 			err = check(response.(R))
 		}
+		if errors.Is(err, kerr.ConcurrentTransactions) {
+			p.markers.early++
+		}
 		unsettled := p.note(answered, err)
 		moved := !answered || deposed(err)
 		if moved {

@@ -155,6 +155,7 @@ func (p *Producer) Confirm(ctx context.Context) error {
 func (p *Producer) confirm(ctx context.Context) error {
 	// Once the coordinator calls a transaction complete, each marker that it has sent can be seen.
 	complete, repeated := false, false
+	p.markers.await(ctx)
 	for began := time.Now(); time.Since(began) < patience; {
 		hanging, pending, err := p.unmarked(ctx)
 		if repeated { // Their partitions have leaders, so if they were this producer's, they have been ended.
@@ -163,12 +164,14 @@ func (p *Producer) confirm(ctx context.Context) error {
 		switch waited := time.Since(began); {
 		case err != nil:
 		case len(hanging) == 0 && !pending:
+			p.markers.learn()
 			p.last = nil
 			return nil
 		case complete:
 			err = p.End(ctx, hanging, p.last.group, Commit)
 			complete, repeated = false, true
 		default:
+			p.markers.early++
 			if waited > markerPatience {
 				complete, err = p.complete(ctx)
 			}

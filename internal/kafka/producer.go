@@ -41,6 +41,7 @@ type Producer struct {
 	unproven  []reading
 	earlier   earlier
 	last      *commit
+	markers   markerWait
 	// astray means that a request went unanswered, and may yet arrive.
 	astray atomic.Bool
 }
@@ -106,9 +107,11 @@ func (p *Producer) commit(ctx context.Context, t Transaction) error {
 	if len(t.Writes) == 0 {
 		add = func(ctx context.Context) error { return p.addGroup(ctx, t.Group) }
 	}
+	p.markers.await(ctx)
 	if err := p.begin(ctx, add); err != nil {
 		return fmt.Errorf("begin a transaction: %w", err)
 	}
+	p.markers.learn()
 	p.last = nil
 	trustedUntil := time.Now().Round(0).Add(p.leaderlessAfter(t.Writes))
 	spans, err := p.produce(ctx, t.Writes)
@@ -127,6 +130,7 @@ func (p *Producer) commit(ctx context.Context, t Transaction) error {
 		return fmt.Errorf("end a transaction: %w", err)
 	}
 	p.whole = false
+	p.markers.start(time.Now())
 	if !p.earlier.old {
 		p.last = &commit{spans, t.Group, t.Offsets, trustedUntil}
 	}

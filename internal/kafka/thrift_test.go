@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 
@@ -95,4 +96,41 @@ func TestSpacedWatchesShareTheirFetches(t *testing.T) {
 	fetcher.SpaceWatches(time.Hour)
 	defer fetcher.Watch(topic, 1, 2, func(Status) {}).Close()
 	r.tail(func(changed func(Status)) *Stream { return fetcher.Open(topic, 0, 0, 1<<20, changed) }).expect(1)
+}
+
+func TestAProducerLearnsToWaitForSlowMarkers(t *testing.T) {
+	r := newRig(t, 1, 1)
+	client := r.client()
+	r.topic(client)
+	p, err := client.Fence(r.ctx, TransactionalID{Name: "id"})
+	ok(t, err)
+	var refusals atomic.Int64
+	on(r, kmsg.AddPartitionsToTxn, func(request *kmsg.AddPartitionsToTxnRequest) kmsg.Response {
+		if refusals.Add(-1) < 0 {
+			return nil
+		}
+		response := request.ResponseKind().(*kmsg.AddPartitionsToTxnResponse)
+		response.Topics = []kmsg.AddPartitionsToTxnResponseTopic{{Topic: "t", Partitions: []kmsg.AddPartitionsToTxnResponseTopicPartition{{ErrorCode: kerr.ConcurrentTransactions.Code}}}}
+		return response
+	})
+	for _, step := range []struct {
+		refusals int64
+		want     time.Duration
+	}{{0, 0}, {2, markerWaitStep}, {6, 2 * markerWaitStep}, {1, 2 * markerWaitStep}, {0, 2 * markerWaitStep * 7 / 8}} {
+		refusals.Store(step.refusals)
+		ok(t, r.commitOne(p, 0))
+		if p.markers.length != step.want {
+			t.Fatalf("after %d refusals the wait is %v, want %v", step.refusals, p.markers.length, step.want)
+		}
+	}
+
+	for name, next := range map[string]func() error{"commit": func() error { return r.commitOne(p, 0) }, "look for markers": func() error { return p.Confirm(r.ctx) }} {
+		ok(t, r.commitOne(p, 0))
+		p.markers.length = longestMarkerWait
+		ended := p.markers.endedAt
+		ok(t, next())
+		if waited := time.Since(ended); waited < longestMarkerWait {
+			t.Errorf("the next %s was over after %v", name, waited)
+		}
+	}
 }
