@@ -36,6 +36,8 @@ type block struct {
 	// waitsSince is when the first of its tasks' batches could have been committed.
 	waitsSince  time.Time
 	committedAt time.Time
+	// freeAt is when its last commit of this lease ended.
+	freeAt time.Time
 	// steady means that its last two commits followed each other closely.
 	steady bool
 	// commits counts this lease's, and unconfirmed means that the last one's markers have not been seen.
@@ -48,8 +50,12 @@ func (b *block) next(c *clock, interval, grace time.Duration, ending bool) Actio
 	if b.busy {
 		return nil
 	}
+	if b.commits > 0 && b.freeAt.IsZero() {
+		b.freeAt = c.now
+	}
 	if b.commitDue(c, interval, grace) {
-		b.steady = c.now.Sub(b.committedAt) < 2*interval
+		b.steady = c.now.Sub(b.committedAt) < 2*interval || c.now.Sub(b.freeAt) < interval
+		b.freeAt = time.Time{}
 		b.committedAt, b.waitsSince = c.now, time.Time{}
 		action := Commit{b.index, b.begin(func(t *Task) bool { return t.batch == sealed })}
 		for _, t := range b.in {
@@ -131,7 +137,7 @@ func (t *Task) waitsForPlace() bool { return t.phase == hydrated && t.outcome.Er
 // Fenced tells how a Fence ended.
 func (l *Lease) Fenced(block int, err error) {
 	b := l.blocks[block]
-	b.busy, b.held, b.fenceErr = false, err == nil, Outcome{Err: err, CutShort: l.ended != ""}
+	b.busy, b.held, b.fenceErr = false, err == nil, Outcome{Err: err, WithBlock: true, CutShort: l.ended != ""}
 }
 
 // Placed tells how a Read ended, for each of its tasks.
@@ -162,7 +168,7 @@ func (l *Lease) Committed(block int, err error, refused bool) {
 		return
 	}
 	again := !b.fenced && b.commits == 0 && !refused && l.ended == ""
-	b.held, b.fenced, b.fenceErr, b.waitsSince = false, !again, Outcome{Err: err}, time.Time{}
+	b.held, b.fenced, b.fenceErr, b.waitsSince = false, !again, Outcome{Err: err, WithBlock: true}, time.Time{}
 	if again {
 		b.committedAt = time.Time{}
 	}
@@ -180,7 +186,7 @@ func (l *Lease) Confirmed(block int, err error) {
 	b.busy = false
 	for _, t := range b.tasks {
 		if err != nil && !t.committedAt.IsZero() && !t.outcome.Abandoned {
-			t.outcome = Outcome{Err: err}
+			t.outcome = Outcome{Err: err, WithBlock: true}
 		}
 	}
 }
