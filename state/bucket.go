@@ -1,23 +1,15 @@
 package state
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
-	"github.com/aws/smithy-go"
 	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sync/semaphore"
 )
@@ -38,34 +30,44 @@ const bulkRequests = 4
 // smallRequests is how many listings, and how many small writes, run at once. If those hang, reads still have connections.
 const smallRequests = 32
 
-var errNoObject = errors.New("no such object")
+// ErrNoObject means that an object, or a range of it, does not exist.
+var ErrNoObject = errors.New("no such object")
 
-// A Bucket is the S3 bucket that holds snapshots.
+// Blobs is a store of objects, such as S3. Each call is one attempt.
+type Blobs interface {
+	// Get reads a range of an object, or all of it if the range is empty.
+	Get(ctx context.Context, key string, from, to int64) ([]byte, error)
+	Put(ctx context.Context, key string, body io.ReadSeeker) error
+	// List returns the first page of the objects under a prefix, or the one that an earlier page's token names.
+	List(ctx context.Context, prefix, token string) (Page, error)
+	Delete(ctx context.Context, keys []string) error
+}
+
+// A Page is part of a listing, in key order.
+type Page struct {
+	objects []object
+	// Next is the token of the next page, if there is one.
+	Next string
+}
+
+// Add appends an object.
+func (p *Page) Add(key string, modified time.Time) {
+	p.objects = append(p.objects, object{key, modified})
+}
+
+// A Bucket holds snapshots. It queues requests, repeats them, and gives up when they go unanswered.
 type Bucket struct {
-	client *s3.Client
-	name   string
+	blobs Blobs
 	// A sandbox's tasks share one link, so requests queue here, before their deadlines start.
 	reads, downloads, uploads, lists, writes *semaphore.Weighted
 	// S3 may be silent to one kind of request, and answer the others.
 	listings, descriptors, blocks, puts, deletes, notes *breaker
 }
 
-// NewBucket returns the named bucket, on S3 unless an endpoint is given.
-func NewBucket(config aws.Config, endpoint, name string) *Bucket {
-	client := s3.NewFromConfig(config, func(o *s3.Options) {
-		if endpoint != "" {
-			o.BaseEndpoint, o.UsePathStyle = &endpoint, true
-		}
-		if standard, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
-			o.HTTPClient = standard.WithTransportOptions(func(t *http.Transport) {
-				t.MaxConnsPerHost, t.MaxIdleConnsPerHost = maxConnections, maxConnections
-			})
-		}
-		o.Retryer = aws.NopRetryer{}
-		o.DisableLogOutputChecksumValidationSkipped = true
-	})
+// BucketOf returns a bucket that keeps its objects in blobs.
+func BucketOf(blobs Blobs) *Bucket {
 	return &Bucket{
-		client: client, name: name,
+		blobs: blobs,
 		reads: semaphore.NewWeighted(maxConnections - 4*bulkRequests), downloads: semaphore.NewWeighted(bulkRequests), uploads: semaphore.NewWeighted(bulkRequests),
 		lists: semaphore.NewWeighted(smallRequests), writes: semaphore.NewWeighted(smallRequests),
 		listings: newBreaker("listings"), descriptors: newBreaker("reads of descriptors"), blocks: newBreaker("reads of tables"),
@@ -116,25 +118,19 @@ func persist[T any](ctx context.Context, via route, call func(context.Context) (
 
 // get reads a range of an object, or all of it if the range is empty.
 func (b *Bucket) get(ctx context.Context, key string, from, to int64) ([]byte, error) {
-	input := &s3.GetObjectInput{Bucket: &b.name, Key: &key}
 	via := route{queue: b.reads, breaker: b.descriptors}
 	if to > from {
-		input.Range, via.breaker = new(fmt.Sprintf("bytes=%d-%d", from, to-1)), b.blocks
+		via.breaker = b.blocks
 	}
 	if to-from >= fillSize/2 {
 		via.queue = b.downloads
 	}
 	return persist(ctx, via, func(ctx context.Context) ([]byte, error) {
-		output, err := b.client.GetObject(ctx, input)
-		if refusal, ok := errors.AsType[smithy.APIError](err); ok && (refusal.ErrorCode() == "NoSuchKey" || refusal.ErrorCode() == "InvalidRange") {
-			return nil, backoff.Permanent(errNoObject)
+		data, err := b.blobs.Get(ctx, key, from, to)
+		if errors.Is(err, ErrNoObject) {
+			err = backoff.Permanent(err)
 		}
-		if err != nil {
-			return nil, err
-		}
-		body := bytes.NewBuffer(make([]byte, 0, to-from+bytes.MinRead))
-		_, err = body.ReadFrom(output.Body)
-		return body.Bytes(), errors.Join(err, output.Body.Close())
+		return data, err
 	})
 }
 
@@ -155,8 +151,8 @@ func (b *Bucket) put(ctx context.Context, key string, body content) error {
 	if size >= fillSize {
 		via.queue = b.uploads
 	}
-	_, err = persist(ctx, via, func(ctx context.Context) (*s3.PutObjectOutput, error) {
-		return b.client.PutObject(ctx, &s3.PutObjectInput{Bucket: &b.name, Key: &key, Body: io.NewSectionReader(watched, 0, size)})
+	_, err = persist(ctx, via, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, b.blobs.Put(ctx, key, io.NewSectionReader(watched, 0, size))
 	})
 	return err
 }
@@ -174,17 +170,16 @@ func (b *watchedBody) ReadAt(p []byte, offset int64) (int, error) {
 
 // list returns the objects under a prefix, in key order.
 func (b *Bucket) list(ctx context.Context, prefix string) (objects []object, err error) {
-	pages := s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{Bucket: &b.name, Prefix: &prefix})
-	for pages.HasMorePages() {
-		page, err := persist(ctx, route{queue: b.lists, breaker: b.listings}, func(ctx context.Context) (*s3.ListObjectsV2Output, error) { return pages.NextPage(ctx) })
+	for token := ""; ; {
+		page, err := persist(ctx, route{queue: b.lists, breaker: b.listings}, func(ctx context.Context) (Page, error) { return b.blobs.List(ctx, prefix, token) })
 		if err != nil {
 			return nil, err
 		}
-		for _, o := range page.Contents {
-			objects = append(objects, object{aws.ToString(o.Key), aws.ToTime(o.LastModified)})
+		objects, token = append(objects, page.objects...), page.Next
+		if token == "" {
+			return objects, nil
 		}
 	}
-	return objects, nil
 }
 
 // Count returns how many objects a folder holds, at any depth, without the notes.
@@ -209,18 +204,11 @@ func (b *Bucket) Clear(ctx context.Context, folder string) error {
 func (b *Bucket) delete(ctx context.Context, keys []string) error {
 	const mostInOneRequest = 1000
 	for keys := range slices.Chunk(keys, mostInOneRequest) {
-		doomed := &types.Delete{Quiet: new(true)}
-		for _, key := range keys {
-			doomed.Objects = append(doomed.Objects, types.ObjectIdentifier{Key: &key})
-		}
-		output, err := persist(ctx, b.writing(keys[0], b.deletes), func(ctx context.Context) (*s3.DeleteObjectsOutput, error) {
-			return b.client.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: &b.name, Delete: doomed})
+		_, err := persist(ctx, b.writing(keys[0], b.deletes), func(ctx context.Context) (struct{}, error) {
+			return struct{}{}, b.blobs.Delete(ctx, keys)
 		})
 		if err != nil {
 			return err
-		}
-		if len(output.Errors) > 0 {
-			return fmt.Errorf("delete %s: %s", aws.ToString(output.Errors[0].Key), aws.ToString(output.Errors[0].Code))
 		}
 	}
 	return nil

@@ -28,7 +28,7 @@ func (b *Bucket) Probe(ctx context.Context, app string) error {
 		return err
 	}
 	// S3 admits that an object is missing only to those who may list the whole bucket.
-	if _, err := b.get(ctx, key, 0, 0); !errors.Is(err, errNoObject) {
+	if _, err := b.get(ctx, key, 0, 0); !errors.Is(err, ErrNoObject) {
 		return failed("s3:ListBucket without a condition on the prefix", err)
 	}
 	return nil

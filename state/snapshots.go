@@ -86,7 +86,7 @@ func (s *snapshots) remember(descriptors ...*descriptor) {
 
 func (s *snapshots) read(ctx context.Context, key string) (*descriptor, error) {
 	data, err := s.bucket.get(ctx, key, 0, 0)
-	if errors.Is(err, errNoObject) {
+	if errors.Is(err, ErrNoObject) {
 		return nil, nil
 	}
 	if err != nil {
@@ -116,7 +116,7 @@ func (s *snapshots) kept(ctx context.Context) ([]*descriptor, error) {
 func (s *snapshots) readTable(ctx context.Context, t table, from, to int64) ([]byte, error) {
 	data, err := s.bucket.get(ctx, s.tableKey(t.Object), from, to)
 	switch {
-	case errors.Is(err, errNoObject):
+	case errors.Is(err, ErrNoObject):
 		return nil, &lostObject{t.Object, "missing"}
 	case err == nil && int64(len(data)) != to-from:
 		return nil, &lostObject{t.Object, "cut short"}
