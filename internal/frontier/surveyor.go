@@ -3,8 +3,9 @@ package frontier
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/topology"
@@ -22,14 +23,15 @@ type Surveyor struct {
 	client Cluster
 	app    topology.Topology
 
-	mu         sync.Mutex
+	// turn is held throughout a survey. Unlike a mutex, it lets a waiter go when its context ends.
+	turn       *semaphore.Weighted
 	partitions []kafka.Partition
 	last       *Survey
 }
 
 // NewSurveyor returns a surveyor of all the topology's stages.
 func NewSurveyor(client Cluster, app topology.Topology) *Surveyor {
-	return &Surveyor{client: client, app: app}
+	return &Surveyor{client: client, app: app, turn: semaphore.NewWeighted(1)}
 }
 
 // Linked returns the topology with only the stages that time passes between.
@@ -40,8 +42,10 @@ func Linked(app topology.Topology) topology.Topology {
 
 // Since returns a survey that was begun at the given time or later.
 func (s *Surveyor) Since(ctx context.Context, since int64) (_ *Survey, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	if err := s.turn.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer s.turn.Release(1)
 	for s.last == nil || s.last.At < since {
 		if s.last, err = s.survey(ctx); err != nil {
 			return nil, err
