@@ -135,6 +135,7 @@ func (w *world) checkReport(report *lease.Report) {
 			w.count("tasks " + string(task.Outcome))
 		}
 		w.halted[task.TaskID] = task.Outcome == lease.Halted
+		w.remedy(task)
 		if task.Outcome != lease.Halted {
 			continue
 		}
@@ -143,7 +144,6 @@ func (w *world) checkReport(report *lease.Report) {
 		if excuses == 0 && !skipCommand.MatchString(task.Cause) && !strings.Contains(task.Cause, "delete.retention.ms") {
 			w.complain("halt without cause: %v: %s", task.TaskID, task.Cause)
 		}
-		w.remedy(task)
 	}
 }
 

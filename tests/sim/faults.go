@@ -95,6 +95,11 @@ func (w *world) chooseFaults() {
 			w.odds[h.kind], w.budget[h.kind] = h.oneChanceIn*pick(w.dice, 1, 1, 3), pick(w.dice, 1, 2, 4, 8)
 		}
 	}
+	// A task takes two seconds to be sure of these, so a shorter lease retries for ever, and names no cause.
+	if w.schedule.LeaseTime < 3*time.Second {
+		delete(w.odds, truncatedLog)
+		delete(w.odds, lostMarker)
+	}
 	if w.tombstones < time.Hour {
 		w.keepCompacting()
 	}

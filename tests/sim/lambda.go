@@ -66,7 +66,7 @@ func (s *sandbox) serve() {
 	served := worker.New(&tasks.Shared{
 		Program: w.program, Fingerprint: s.fingerprint, Kafka: s.client, Manifest: manifests{s.client}, Host: host,
 		Surveyor: frontier.NewSurveyor(s.client, w.linked), MemoryBytes: w.limits.MemoryBytes, DiskBytes: w.limits.DiskBytes, Log: log,
-		//GATE
+		Gate: s.gate,
 	}, w.meter)
 	defer served.Close()
 	for order := range s.orders {

@@ -36,8 +36,7 @@ type stream struct {
 const mostChunks = 2
 
 func (c *client) OpenInput(topic kafka.Topic, index int32, from int64, epoch int32, limit int, changed func(kafka.Status)) tasks.Stream {
-	// The callback may block at a gate.
-	s := c.newStream(kafka.Partition{Topic: topic.Name, Index: index}, from, func(status kafka.Status) { go changed(status) })
+	s := c.newStream(kafka.Partition{Topic: topic.Name, Index: index}, from, changed)
 	s.epoch, s.watch = epoch, limit == 0
 	c.post("open "+s.id.String()+" at "+strconv.FormatInt(from, 10), s.attach)
 	return s
@@ -59,9 +58,15 @@ func (s *stream) attach() {
 	s.poll()
 }
 
-// poll schedules a fetch, unless one is on its way.
 func (s *stream) poll() {
-	if s.polling || s.ended || s.paused || s.dead.Load() {
+	if !s.paused {
+		s.send()
+	}
+}
+
+// send schedules a fetch, unless one is on its way.
+func (s *stream) send() {
+	if s.polling || s.ended || s.dead.Load() {
 		return
 	}
 	s.polling = true
@@ -138,25 +143,35 @@ func (c *client) Pause() {
 	c.paused = true
 }
 
-// Resume returns after one fetch of every stream.
-func (c *client) Resume(ctx context.Context) {
-	if c.dead.Load() {
-		return
-	}
-	c.mu.Lock()
-	c.paused = false
-	c.mu.Unlock()
-	c.post("resume", func() {
-		for _, s := range c.streams {
-			if s.log.end != s.status.High || s.log.stable() != s.status.Stable || s.next < s.status.Stable {
-				s.poll()
-			}
-		}
-	})
-	_ = c.do(ctx, toKafka, "resumed", clientPatience, func() error { // It gives no error.
+// Poll returns after one fetch of every stream, though they are paused.
+func (c *client) Poll(ctx context.Context) {
+	c.post("poll", func() { c.eachBehind((*stream).send) })
+	_ = c.do(ctx, toKafka, "polled", clientPatience, func() error { // It gives no error.
 		if slices.ContainsFunc(c.streams, func(s *stream) bool { return s.polling && !s.ended }) {
 			return notYet{errCut}
 		}
 		return nil
 	})
+}
+
+func (c *client) Resume() {
+	if c.dead.Load() {
+		return
+	}
+	c.mu.Lock()
+	was := c.paused
+	c.paused = false
+	c.mu.Unlock()
+	if was {
+		c.post("resume", func() { c.eachBehind((*stream).poll) })
+	}
+}
+
+// eachBehind spares the steps of fetches that would bring nothing.
+func (c *client) eachBehind(fetch func(*stream)) {
+	for _, s := range c.streams {
+		if s.log.end != s.status.High || s.log.stable() != s.status.Stable || s.next < s.status.Stable || s.log.truncated {
+			fetch(s)
+		}
+	}
 }

@@ -75,7 +75,7 @@ func (s setting) String() string {
 func usual(a *app, partitions int32) setting {
 	return setting{
 		app: a, width: partitions, functionTimeout: 2 * time.Minute, splitAfter: time.Second,
-		schedule:   schedule.Config{LeaseTime: time.Minute, UpkeepAfter: 2 * time.Second, MaxConcurrency: 100},
+		schedule:   schedule.Config{LeaseTime: time.Minute, CommitInterval: 10 * time.Millisecond, UpkeepAfter: 2 * time.Second, MaxConcurrency: 100},
 		limits:     state.Limits{MemoryBytes: 128 << 20, DiskBytes: 512 << 20, SnapshotBytes: 64 << 20},
 		tombstones: 24 * time.Hour, fetchBatches: 100, slowest: 2 * time.Millisecond,
 	}
@@ -88,10 +88,10 @@ func chooseSetting(dice *rand.Rand) setting {
 	if a.wide && dice.IntN(100) == 0 {
 		s.width = pick[int32](dice, 17, 33, 64, 65, 70)
 	}
-	s.schedule.LeaseTime = pick(dice, 100*ms, time.Second, time.Minute, time.Minute)
+	s.schedule.LeaseTime = pick(dice, 100*ms, 3*time.Second, time.Minute, time.Minute)
 	s.schedule.MaxDelay = pick(dice, 0, 0, 0, 20*ms, 500*ms)
 	s.schedule.MaxConcurrency = pick(dice, 1, 3, 100, 100, 100, 100)
-	//INTERVAL s.schedule.CommitInterval = pick(dice, 0, 2*ms, 10*ms, 40*ms, 300*ms)
+	s.schedule.CommitInterval = pick(dice, 0, 2*ms, 10*ms, 40*ms, 300*ms)
 	s.functionTimeout = pick(dice, 4*time.Second, 16*time.Second, 2*time.Minute)
 	s.splitAfter = pick(dice, 5*ms, 20*ms, 50*ms, time.Second)
 	s.tombstones = pick(dice, 5*time.Second, 15*time.Second, 24*time.Hour)
