@@ -19,6 +19,9 @@ type recent[T any] struct {
 func (r *recent[T]) since(ctx context.Context, after time.Time, ask func() (T, error)) (_ T, askedAt time.Time, err error) {
 	r.once.Do(func() { r.turn = make(chan struct{}, 1) })
 	var value T
+	if ctx.Err() != nil { // Otherwise chance would decide whether a free turn is taken.
+		return value, askedAt, context.Cause(ctx)
+	}
 	select {
 	case r.turn <- struct{}{}:
 		defer func() { <-r.turn }()

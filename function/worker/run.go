@@ -96,6 +96,7 @@ func (r *run) loop() {
 		case <-alarm.C:
 		}
 		r.gate("hear", r.order.ID)
+		r.heard.Lower() // The next pass takes all that has been posted.
 	}
 }
 

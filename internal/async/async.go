@@ -34,6 +34,14 @@ type Signal chan struct{}
 // NewSignal returns a lowered Signal.
 func NewSignal() Signal { return make(Signal, 1) }
 
+// Lower forgets that the Signal was raised.
+func (s Signal) Lower() {
+	select {
+	case <-s:
+	default:
+	}
+}
+
 // Raise never blocks.
 func (s Signal) Raise() {
 	select {

@@ -35,9 +35,7 @@ func newApp(a app, describe func(*wadi.App)) *app {
 	described := wadi.New(a.name)
 	describe(described)
 	compiled, err := described.Compile()
-	if err != nil {
-		panic(err)
-	}
+	must(err)
 	a.program, a.linked = compiled, frontier.Linked(compiled.Topology)
 	return &a
 }

@@ -55,9 +55,7 @@ func (s *sandbox) serve() {
 		snapshots = state.BucketOf(&blobs{s.client, map[string]*transfer{}})
 	}
 	host, err := state.NewHost(filepath.Join(w.dir, s.name), w.limits, snapshots)
-	if err != nil {
-		panic(err)
-	}
+	must(err)
 	defer host.Close()
 	log := slog.New(slog.DiscardHandler)
 	if w.trace != nil {
@@ -72,6 +70,7 @@ func (s *sandbox) serve() {
 	for order := range s.orders {
 		ctx, cancel := context.WithTimeout(s.life, w.functionTimeout)
 		report, stuck := served.Serve(ctx, order)
+		w.abandoned.CompareAndSwap(false, stuck)
 		s.post("report", func() { s.reported(report, stuck) })
 		cancel()
 	}
@@ -117,6 +116,7 @@ func (s *sandbox) reported(report *lease.Report, stuck bool) {
 	}
 	s.w.checkReport(report)
 	if stuck {
+		s.w.count("sandboxes given up as stuck")
 		s.die(schedule.Killed, "")
 	}
 	call.ended(report, schedule.Failure{})

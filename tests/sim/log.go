@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/wadi-streams/wadi/internal/kafka"
@@ -254,12 +255,22 @@ func (b *batch) encode() []byte {
 
 // decode copies the records out of a task's batch, whose bytes it will reuse.
 func decode(b record.Batch) (records []record.Record) {
-	data := record.NewReader(bytes.Clone(b.Seal(record.Producer{}, nil)), nil, 0)
-	for {
-		var r record.Record
-		if !data.Next(&r) {
-			return records
+	var wire kmsg.RecordBatch
+	must(wire.ReadFrom(bytes.Clone(b.Seal(record.Producer{}, nil))))
+	for rest := wire.Records; len(rest) > 0; {
+		var one kmsg.Record
+		must(one.ReadFrom(rest))
+		r := record.Record{Key: one.Key, Value: one.Value, Time: wire.FirstTimestamp + one.TimestampDelta64}
+		for _, header := range one.Headers {
+			r.Headers = append(r.Headers, record.Header{Key: header.Key, Value: header.Value})
 		}
-		records = append(records, r)
+		records, rest = append(records, r), rest[kbin.VarintLen(one.Length)+int(one.Length):]
+	}
+	return records
+}
+
+func must(err error) {
+	if err != nil {
+		panic(err)
 	}
 }

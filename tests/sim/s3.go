@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -40,6 +41,8 @@ type transfer struct {
 	err  error
 }
 
+var randomPart = regexp.MustCompile(`-\w+\.json\.gz$`)
+
 func (b *blobs) request(ctx context.Context, verb, key string, effect func() error) error {
 	locked := func() error {
 		b.w.s3.Lock()
@@ -48,7 +51,7 @@ func (b *blobs) request(ctx context.Context, verb, key string, effect func() err
 	}
 	folder, _, table := strings.Cut(key, "/tables/")
 	if !table {
-		name, _, _ := strings.Cut(key, "-") // The rest of a descriptor's name is random.
+		name := randomPart.ReplaceAllString(key, "")
 		return backoff.Permanent(b.do(ctx, toS3, verb+" "+name, 0, locked))
 	}
 	if err := b.transfer(ctx, verb+" "+folder+"/tables"); err != nil {

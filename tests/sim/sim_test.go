@@ -35,13 +35,21 @@ type outcome struct {
 
 // simulate runs a world in a bubble of its own.
 func simulate(t *testing.T, seed uint64, dir string, trace io.Writer, choose func(*rand.Rand) setting, play func(*world)) (o outcome) {
+	abandoned := false
+	defer func() {
+		// A worker never closes a task that it has given up, so Pebble's goroutines may outlive the bubble.
+		if abandoned {
+			_ = recover()
+		}
+	}()
 	pprof.Do(context.Background(), pprof.Labels("seed", fmt.Sprint(seed)), func(context.Context) {
 		synctest.Test(t, func(*testing.T) {
 			dice := rand.New(rand.NewPCG(seed, 0))
 			w := newWorld(dice, choose(dice), dir, trace)
-			defer w.close()
 			play(w)
-			o = outcome{w.findings, w.digest.Sum64(), w.steps}
+			o.findings, o.digest, o.steps = w.findings, w.digest.Sum64(), w.steps
+			w.close()
+			abandoned = w.abandoned.Load()
 		})
 	})
 	return o

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/wadi-streams/wadi/coordinator/schedule"
@@ -39,6 +40,8 @@ type world struct {
 	sandboxes   []*sandbox
 	commands    []*client
 	goroutines  sync.WaitGroup
+	// abandoned means that some worker has given up a task.
+	abandoned atomic.Bool
 
 	// heat is the CPU time that the meter showed at hotSince.
 	hot            bool
@@ -147,9 +150,7 @@ func (w *world) reconcile() {
 			old.Fingerprint = app.Fingerprint() // A deploy here changes only that.
 		}
 		plan, err := manifest.Reconcile(old, app, "", cluster)
-		if err != nil {
-			panic(err)
-		}
+		must(err)
 		for name, partitions := range plan.Create {
 			config := kafka.DefaultConfig()
 			config.Compacts, config.Tombstones = !app.IsRepartition(name), w.tombstones
