@@ -108,10 +108,14 @@ func (p *process) arrive(c *call) (alive bool) {
 	return true
 }
 
-// wait schedules the call. One that takes long is given up when its context ends, and may still have its effect.
 func (c *call) wait(delay time.Duration) {
-	const long = 5 * time.Millisecond
 	c.from.push(&c.event, delay)
+	c.watch(delay)
+}
+
+// watch gives up a call that takes long when its context ends. It may still have its effect.
+func (c *call) watch(delay time.Duration) {
+	const long = 5 * time.Millisecond
 	if delay < long || c.unwatch != nil || c.ctx.Done() == nil {
 		return
 	}
@@ -146,6 +150,7 @@ func (c *call) land() {
 		c.answer(errCut)
 	case slowAnswer:
 		c.from.after(c.lag, c.from, "answer "+c.label, func() { c.answer(err) })
+		c.watch(c.lag)
 	default:
 		c.answer(err)
 	}

@@ -159,7 +159,11 @@ func (c *client) Read(ctx context.Context, topic kafka.Topic, index int32, from,
 			var last *batch
 			c.learn(c.w.partition(id))
 			data, last, err = c.w.partition(id).fetch(at, c.w.fetchBatches)
-			if err == nil && last == nil {
+			switch {
+			case err != nil || last != nil:
+			case at < c.w.partition(id).stable():
+				return kafka.ErrUnserved
+			default:
 				return notYet{fmt.Errorf("%v %w at offset %d", id, kafka.ErrHeldBack, at)}
 			}
 			return err

@@ -336,6 +336,7 @@ func (w *world) quietChangelog() *partition {
 		return nil
 	}
 	log := pick(w.dice, logs...)
+	w.note(nil, "damage to "+log.name)
 	w.damaged[log.Index] = true
 	return log
 }
