@@ -16,7 +16,7 @@ RELEASE = $(shell git describe --tags --always)
 DIST = wadi-$(RELEASE)-$(or $(GOOS),$(shell go env GOOS))-$(or $(GOARCH),$(shell go env GOARCH))
 
 .PHONY: test-infra test-construct dist
-.PHONY: speed test-peer test-formats test-pace test-spelling chaos test-takeover test-markers
+.PHONY: speed test-peer test-formats test-pace test-spelling sim sim-bugs chaos test-takeover test-markers
 .PHONY: test-page screenshot
 .PHONY: help demo test test-kafka test-broker test-secure kafka lint bench bench-report
 
@@ -82,6 +82,12 @@ screenshot: ## Retake docs/page.png (needs Chromium or Chrome)
 
 test-secure: ## Test TLS, logins and ACLs on real Apache Kafka (needs a JDK and Maven)
 	WADI_TEST_JAVA=1 go test -C tests -count=1 -run OnApacheKafka ./secure
+
+sim: ## Run the simulator on every core; takes SEEDS, SEED (the first) and EVENTS
+	GODEBUG=tracebacklabels=1 go test -C tests -count=1 -timeout 0 -v ./sim -run 'TestSeeds$$' -seeds $(or $(SEEDS),100000) -seed $(or $(SEED),1) $(if $(EVENTS),-events)
+
+sim-bugs: ## Plant bugs in the product, and see the simulator catch each; takes BUGS (their numbers) and SEED
+	go run -C tests ./sim/bugs -seed $(or $(SEED),1) $(BUGS)
 
 chaos: ## Run three apps under random faults and check them (needs a JDK and Maven); takes APPS, KAFKA, SEED, RUNS, RECORDS, TIME and KEEP_LOG
 	go run -C tests ./chaos

@@ -101,6 +101,7 @@ func (w *world) chooseFaults() {
 		delete(w.odds, lostMarker)
 	}
 	if w.tombstones < time.Hour {
+		delete(w.odds, truncatedLog) // Compaction can hide it: see docs/simulator.md.
 		w.keepCompacting()
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"runtime/pprof"
 	"slices"
 	"strings"
@@ -53,6 +54,12 @@ func simulate(t *testing.T, seed uint64, dir string, trace io.Writer, choose fun
 		})
 	})
 	return o
+}
+
+// A run's memory is small and short-lived, so the collector would otherwise take a fifth of the time.
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800)
+	m.Run()
 }
 
 func output() io.Writer {
