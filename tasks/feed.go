@@ -2,7 +2,10 @@ package tasks
 
 import (
 	"errors"
+	"fmt"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
@@ -44,8 +47,20 @@ func (f feed) explain(err error) error {
 	}
 	at, start := f.Processor.inputs[f.index].Offset, starts[f.partition]
 	if at < start {
-		return manifest.Deleted(f.partition, at, start)
+		return f.explainDeleted(at, start)
 	}
 	return fault.Haltf("the offset in %v, %d, is past the partition's end, so the log was truncated: run `wadi accept-loss --topic %s` to go on from its end",
 		f.partition, at, f.partition.Topic)
+}
+
+// explainDeleted allows for a task that was fenced long ago. Its successor has read on, and what is read may be deleted.
+func (f feed) explainDeleted(at, start int64) error {
+	offsets, err := f.shared.Kafka.Committed(f.turn.Commit, f.shared.Program.Topology.App, []kafka.Partition{f.partition})
+	switch {
+	case err != nil:
+		return err
+	case offsets[f.partition].At > at:
+		return fmt.Errorf("another lease has taken the task over: %w", kerr.ProducerFenced)
+	}
+	return manifest.Deleted(f.partition, at, start)
 }
