@@ -195,7 +195,10 @@ func (p *partition) compact(now time.Time, retention time.Duration) (removed boo
 			b.records, b.encoded = kept, nil
 		}
 	}
-	p.batches = slices.DeleteFunc(p.batches, func(b *batch) bool { return len(b.records) == 0 })
+	if len(cleanable) > 0 {
+		last := cleanable[len(cleanable)-1] // Kafka keeps its header, so that a reader can get past it.
+		p.batches = slices.DeleteFunc(p.batches, func(b *batch) bool { return len(b.records) == 0 && b.last < last.last })
+	}
 	return removed
 }
 
