@@ -80,9 +80,13 @@ func (w *world) checkCommit(t *transaction) {
 	}
 	for _, input := range slices.SortedFunc(maps.Keys(t.offsets), comparePartitions) {
 		next, before := checkpoint.Decode(t.offsets[input]), w.lastDecided(input)
+		unseen := len(w.decided[input]) - t.by.knows[input]
 		w.decided[input] = append(w.decided[input], next)
+		t.by.knows[input] = len(w.decided[input])
 		_, _ = w.digest.Write([]byte(t.offsets[input].Metadata))
 		switch {
+		case unseen > 0:
+			w.complain("commit on a stale read: %s committed in %v as %s, after another holder had", t.by.name, input, t.id.name)
 		case next.Offset < before.Offset:
 			w.complain("offset went back: %s committed %d in %v, after %d", t.by.name, next.Offset, input, before.Offset)
 		case t.by.sandbox == nil:

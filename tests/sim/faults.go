@@ -21,6 +21,7 @@ const (
 	throttle            kind = "throttle"
 	duplicate           kind = "duplicate"
 	late                kind = "late"
+	rival               kind = "rival"
 	lostReport          kind = "lost-report"
 	staleDisk           kind = "stale-disk"
 	misroute            kind = "misroute"
@@ -64,7 +65,7 @@ type hazard struct {
 func hazards() []hazard {
 	return []hazard{
 		{kill, 2, 300, nil}, {freeze, 2, 150, nil}, {timeout, 4, 500, nil},
-		{throttle, 4, 8, nil}, {duplicate, 2, 5, nil}, {late, 2, 4, nil}, {lostReport, 3, 6, nil}, {staleDisk, 2, 2, nil}, {misroute, 2, 4, nil},
+		{throttle, 4, 8, nil}, {duplicate, 2, 5, nil}, {late, 2, 4, nil}, {rival, 2, 2, nil}, {lostReport, 3, 6, nil}, {staleDisk, 2, 2, nil}, {misroute, 2, 4, nil},
 		{kafkaCut, 2, 50, nil}, {kafkaDelay, 2, 50, nil}, {s3Error, 2, 8, nil}, {s3Delay, 2, 8, nil},
 		{lostMarker, 8, 40, nil}, {upstreamTransaction, 4, 8, nil},
 		{slowRecord, 3, 10, nil}, {badRecord, 4, 20, nil}, {fatalRecord, 20, 30, nil},

@@ -174,12 +174,26 @@ func (w *world) invoke(tenant string, order lease.Lease, ended func(*lease.Repor
 	if w.strikes(late) {
 		w.later(w.between(5*time.Millisecond, time.Minute), "late lease", func() { w.deliverLate(tenant, order) })
 	}
+	if w.strikes(rival) {
+		w.later(w.between(50*time.Microsecond, 50*time.Millisecond), "rival lease", func() { w.deliverLate(tenant, w.rivalOf(order)) })
+	}
 	if w.strikes(lostReport) {
 		tell := ended
 		ended = unheard
 		w.later(w.between(time.Millisecond, 2*time.Second), "lost report", func() { tell(nil, schedule.Failure{Cause: errCut.Error()}) })
 	}
 	w.route(tenant).invoke(order, ended)
+}
+
+// rivalOf returns a lease for some of the same tasks, as a coordinator that had them in other slots would grant.
+func (w *world) rivalOf(order lease.Lease) lease.Lease {
+	from := w.dice.IntN(len(order.Tasks))
+	some := order.Tasks[from : from+1+w.dice.IntN(len(order.Tasks)-from)]
+	order.ID, order.Tasks, order.Linger = order.ID+"'", nil, pick(w.dice, 0, 100*time.Millisecond)
+	for _, task := range some {
+		order.Tasks = append(order.Tasks, lease.Task{TaskID: task.TaskID, Role: lease.Run})
+	}
+	return order
 }
 
 // deliverLate runs an old lease on the code that it was meant for, if some sandbox still has that.

@@ -29,6 +29,8 @@ type producer struct {
 	last *transaction
 	// unproven holds the offsets that it has read, for its first commit to read again.
 	unproven []reading
+	// knows counts, for the checker, each input's commits that came before the producer's last read or commit there.
+	knows map[kafka.Partition]int
 }
 
 type earlier struct {
@@ -66,7 +68,7 @@ func (c *client) takeOver(ctx context.Context, name string, previous *producer) 
 		if err := c.w.initProducerID(id); err != nil {
 			return nil, err
 		}
-		p := &producer{client: c, id: id, epoch: id.epoch, earlier: earlier{epoch: described.epoch}}
+		p := &producer{client: c, id: id, epoch: id.epoch, knows: map[kafka.Partition]int{}, earlier: earlier{epoch: described.epoch}}
 		switch risen := p.epoch - described.epoch; {
 		case described.last == nil && previous != nil && previous.id == id && previous.epoch == described.epoch:
 			p.earlier = previous.earlier
@@ -132,6 +134,9 @@ func (p *producer) endAgain(partitions []kafka.Partition, group bool, decision k
 func (p *producer) OffsetsWithin(ctx context.Context, _ string, partitions []kafka.Partition, wait time.Duration) (offsets kafka.Offsets, err error) {
 	var read kafka.Offsets
 	err = p.do(ctx, toKafka, "stable offsets "+nameOf(partitions), wait, func() error {
+		for _, input := range partitions {
+			p.knows[input] = len(p.w.decided[input])
+		}
 		if past := p.w.behind(); past != nil {
 			read = among(past.offsets, partitions)
 			return nil

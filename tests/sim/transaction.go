@@ -25,7 +25,7 @@ type transactionalID struct {
 
 type transaction struct {
 	id         *transactionalID
-	by         *client
+	by         *producer
 	partitions []*partition
 	group      bool
 	offsets    kafka.Offsets
@@ -70,7 +70,7 @@ func (w *world) add(p *producer, partitions []kafka.Partition, group bool) error
 	case id.last.ending():
 		return errConcurrent
 	case !id.last.ongoing():
-		t := &transaction{id: id, by: p.client}
+		t := &transaction{id: id, by: p}
 		t.timeout = w.after(transactionTimeout, nil, "time out "+id.name, func() {
 			w.count("transaction timeouts")
 			id.epoch++
