@@ -35,7 +35,7 @@ func (b *Block) Commit(tasks []*Leased) error {
 			if err := check.Wait(); err != nil {
 				return nil, err
 			}
-			return offsetsAfter(ctx, tasks, landed)
+			return offsetsAfter(ctx, tasks, landed, b.hold.own.Witness(landed))
 		},
 	})
 	_ = check.Wait() // If the commit failed first, that is the news.
@@ -53,12 +53,13 @@ func (b *Block) Commit(tasks []*Leased) error {
 }
 
 // offsetsAfter returns what tasks commit once their records have landed.
-func offsetsAfter(ctx context.Context, tasks []*Leased, landed map[kafka.Partition]kafka.Span) (kafka.Offsets, error) {
+func offsetsAfter(ctx context.Context, tasks []*Leased, landed map[kafka.Partition]kafka.Span, witness kafka.Witness) (kafka.Offsets, error) {
 	offsets := kafka.Offsets{}
 	var checks errgroup.Group
 	for _, t := range tasks {
 		t.sealed.landed = landed
 		for i, c := range t.proven(t.sealed) {
+			c.Witness, witness = witness, 0 // One offset is enough to hold it.
 			offsets[kafka.Partition{Topic: t.stage.Inputs[i].Topic, Index: t.id.Partition}] = c.Encode()
 		}
 		for _, gap := range t.markers.unexpected(t.sealed.writes, landed) {

@@ -34,8 +34,6 @@ type input struct {
 	buffer *buffer
 	// gathered is how many more records may be taken before the state is shown the keys ahead.
 	gathered int
-	// ahead holds what handlers that ran before their turn did.
-	ahead []*rehearsal
 	// checked is the offset after the last record that was found readable.
 	checked int64
 	// valued is the first record with a value after a run of tombstones.
@@ -179,14 +177,15 @@ func (in *input) readable(ctx context.Context, rec *record.Record) bool {
 	return in.checked == rec.Offset+1
 }
 
-// A Tally counts what has been done.
-type Tally struct{ Records, Bad, Jobs, Late int64 }
+// A Tally counts what has been done. Reruns is the handlers that ran again because their speculative runs did not stand.
+type Tally struct{ Records, Bad, Jobs, Late, Reruns int64 }
 
 // Do does one piece of work, which takes effect whole or not at all. After an error it is still to be done.
 func (p *Processor) Do(ctx context.Context, next Work) (err error) {
 	var bad bool
 	switch {
 	case next.due.Job != nil:
+		p.ahead.jobsLeft--
 		bad, err = p.fire(ctx, next.due)
 	case next.rec == nil:
 		return p.receive(next.in)
@@ -197,8 +196,8 @@ func (p *Processor) Do(ctx context.Context, next Work) (err error) {
 		if next.in.gathered <= 0 && !p.Careful {
 			p.gather(next.in)
 		}
-		if p.code.Lanes > 1 && !p.Careful {
-			p.rehearse(ctx, next.in)
+		if p.code.Concurrency > 1 && !p.Careful {
+			p.speculate(ctx, position{next.in.index, next.rec.Offset})
 		}
 		bad, err = p.process(ctx, next.in, next.rec)
 	}
