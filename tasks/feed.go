@@ -2,10 +2,7 @@ package tasks
 
 import (
 	"errors"
-	"fmt"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
@@ -60,7 +57,7 @@ func (f feed) explainDeleted(at, start int64) error {
 	case err != nil:
 		return err
 	case offsets[f.partition].At > at:
-		return fmt.Errorf("another lease has taken the task over: %w", kerr.ProducerFenced)
+		return errTakenOver
 	}
 	return manifest.Deleted(f.partition, at, start)
 }

@@ -125,8 +125,13 @@ func (l *Leased) Perform(step machine.Step) (r machine.Result) {
 		if r.Sealed {
 			l.sealed.fetchedAt = l.fetchedAt
 		}
+	case machine.Tend, machine.Snapshot:
+		r = l.Task.Perform(l.turn.Interrupt, step)
 	default:
 		return l.Task.Perform(l.turn.Interrupt, step)
+	}
+	if l.shared.Gate != nil { // The step may have set off a compaction or an upload.
+		l.shared.Gate("upkeep " + l.id.String())
 	}
 	return l.withUpkeep(r)
 }

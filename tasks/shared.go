@@ -29,7 +29,7 @@ type Shared struct {
 	MemoryBytes int64
 	DiskBytes   int64
 	Log         *slog.Logger
-	// Gate, if set, is called before each action starts and before each event is heard, so that a simulator can order them.
+	// Gate, if set, is called before each action starts, each event is heard and background work is looked at, so that a simulator can order them.
 	Gate func(label string)
 
 	configs   map[string]kafka.Config

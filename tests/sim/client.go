@@ -20,15 +20,13 @@ type client struct {
 	// fingerprint is that of the code that it runs.
 	fingerprint string
 
-	// The rest is guarded by the loop's mutex.
-	// epochs holds the leader epochs that it has heard of, other than 0.
-	epochs  map[kafka.Partition]int32
+	// paused is guarded by the loop's mutex.
 	paused  bool
 	streams []*stream
 }
 
 func (w *world) connect(name string) *client {
-	return &client{process: w.spawn(name), w: w, fingerprint: w.fingerprint, epochs: map[kafka.Partition]int32{}}
+	return &client{process: w.spawn(name), w: w, fingerprint: w.fingerprint}
 }
 
 // nameOf tells apart the sets of partitions that a process asks about at once.
@@ -39,29 +37,9 @@ func nameOf(partitions []kafka.Partition) string {
 	return partitions[0].String() + "+" + strconv.Itoa(len(partitions)-1)
 }
 
-func (c *client) learn(log *partition) {
-	if log.leaderEpoch() > 0 {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.epochs[log.Partition] = log.leaderEpoch()
-	}
-}
-
-func (c *client) LeaderEpoch(p kafka.Partition) int32 {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.epochs[p]
-}
-
 func (c *client) Topics(ctx context.Context, names ...string) (kafka.Topics, error) {
 	return ask(ctx, c.process, "describe "+strconv.Itoa(len(names))+" topics", func() (kafka.Topics, error) {
-		topics := c.w.describe(names...)
-		for name := range topics {
-			for _, log := range c.w.topics[name].partitions {
-				c.learn(log)
-			}
-		}
-		return topics, nil
+		return c.w.describe(names...), nil
 	})
 }
 
@@ -157,7 +135,6 @@ func (c *client) Read(ctx context.Context, topic kafka.Topic, index int32, from,
 		at := from
 		err := c.do(ctx, toKafka, "read "+id.String()+" at "+strconv.FormatInt(at, 10), math.MaxInt64, func() (err error) {
 			var last *batch
-			c.learn(c.w.partition(id))
 			data, last, err = c.w.partition(id).fetch(at, c.w.fetchBatches)
 			switch {
 			case err != nil || last != nil:

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/wadi-streams/wadi/coordinator/schedule"
@@ -46,6 +47,13 @@ func (w *world) newSandbox(tenant string) *sandbox {
 	w.sandboxes = append(w.sandboxes, s)
 	w.goroutines.Go(s.serve)
 	return s
+}
+
+// gate spares a step where there is no Pebble whose work would have to end.
+func (s *sandbox) gate(label string) {
+	if s.w.snapshots || s.w.limits.CacheBytes > 0 || !strings.HasPrefix(label, "upkeep") {
+		s.process.gate(label)
+	}
 }
 
 func (s *sandbox) serve() {

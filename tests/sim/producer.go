@@ -22,6 +22,8 @@ type producer struct {
 	id    *transactionalID
 	epoch int16
 	spent error
+	// whole means that the open transaction has all its records, and is then left to the next fence to abort.
+	whole bool
 
 	// earlier is what its fence found of the id's last transaction.
 	earlier earlier
@@ -44,9 +46,9 @@ type reading struct {
 	offsets    kafka.Offsets
 }
 
-func (c *client) TakeOver(ctx context.Context, name string, previous tasks.Producer) (tasks.Producer, error) {
+func (c *client) TakeOver(ctx context.Context, id kafka.TransactionalID, previous tasks.Producer) (tasks.Producer, error) {
 	before, _ := previous.(*producer)
-	p, err := c.takeOver(ctx, name, before)
+	p, err := c.takeOver(ctx, id.Name, before)
 	if err != nil {
 		return nil, err
 	}
@@ -86,6 +88,10 @@ func (c *client) takeOver(ctx context.Context, name string, previous *producer) 
 func (p *producer) ID() int64    { return p.id.producer }
 func (p *producer) First() bool  { return p.earlier.unused }
 func (p *producer) Proved() bool { return p.earlier.decision != kafka.Unproven }
+
+// Kafka commits no half transaction here, so no fence has one to finish.
+func (p *producer) Finished() bool                                       { return false }
+func (p *producer) Witness(map[kafka.Partition]kafka.Span) kafka.Witness { return 0 }
 
 func (p *producer) Own(open []kafka.Open) []kafka.Open {
 	return slices.DeleteFunc(slices.Clone(open), func(o kafka.Open) bool { return o.ProducerID != p.ID() })
@@ -162,7 +168,7 @@ func (p *producer) Commit(ctx context.Context, t kafka.Transaction) error {
 	}
 	p.spent = p.commit(ctx, t)
 	// A request without an answer may yet arrive, so the abort is then left to the next fence.
-	if p.spent != nil && p.last == nil && !errors.Is(p.spent, errCut) && ctx.Err() == nil {
+	if p.spent != nil && p.last == nil && !p.whole && !errors.Is(p.spent, errCut) && ctx.Err() == nil {
 		_ = p.do(context.WithoutCancel(ctx), toKafka, "abort "+p.id.name, 200*time.Millisecond, func() error { return p.w.endTransaction(p, kafka.Abort) })
 	}
 	return p.spent
@@ -191,6 +197,7 @@ func (p *producer) commit(ctx context.Context, t kafka.Transaction) error {
 		t.Offsets, err = t.Landed(ctx, spans)
 	}
 	if err == nil && len(t.Offsets) > 0 {
+		p.whole = len(t.Writes) > 0
 		err = p.commitOffsets(ctx, maps.Clone(t.Offsets))
 	}
 	if err != nil {
@@ -208,7 +215,7 @@ func (p *producer) commit(ctx context.Context, t kafka.Transaction) error {
 	if err != nil {
 		return fmt.Errorf("end a transaction: %w", err)
 	}
-	p.last = ended
+	p.last, p.whole = ended, false
 	return nil
 }
 

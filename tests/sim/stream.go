@@ -89,7 +89,6 @@ func (s *stream) fetch() bool {
 	if len(s.chunks) >= mostChunks {
 		return false
 	}
-	s.learn(s.log)
 	before := s.status
 	data, last, err := s.log.fetch(s.next, s.w.fetchBatches)
 	if at := s.log.cut(s.next, s.epoch); at < s.next {
