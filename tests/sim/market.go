@@ -85,9 +85,8 @@ func closeMarket(w *world) {
 	for item := range uint32(items) {
 		trade(w.keys[0], order, item)
 	}
-	placer := record.NewPartitioner()
 	for about, partition := uint32(closingTime), 0; partition < int(w.width); about++ {
-		if placer.Partition(row.Of(about), int(w.width)) == partition {
+		if w.placer.Partition(row.Of(about), int(w.width)) == partition {
 			trade(w.keys[0], payment, about)
 			partition++
 		}

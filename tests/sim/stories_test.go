@@ -60,3 +60,26 @@ func TestALeaseThatEndsWhileOffsetsAreHeldNamesTheRemedy(t *testing.T) {
 		}
 	})
 }
+
+func TestCompactionDoesNotLiftTheHaltOfATruncatedChangelog(t *testing.T) {
+	compacted := usual(ledger, 1)
+	compacted.tombstones = 5 * time.Second
+	tell(t, compacted, func(w *world) {
+		w.startCoordinator()
+		for _, account := range w.keys {
+			w.enter(account, add)
+			w.runFor(time.Second)
+		}
+		// The task lingers over a slow record while its changelog loses its last one. Its aborted write then fills the place.
+		w.enter(w.keys[0], slow)
+		w.enter(w.keys[1], add)
+		w.runUntil(time.Second, func(e *event) bool { return strings.HasPrefix(e.label, "handle") })
+		changelog := w.changelogs()[0]
+		w.damaged[0] = true
+		changelog.truncate(changelog.committed[1].Offset)
+		w.runFor(3 * time.Second)
+		w.keepCompacting()
+		w.runFor(time.Minute)
+		w.sandboxes[0].die(schedule.Killed, "")
+	})
+}

@@ -49,6 +49,7 @@ type world struct {
 	// sent counts the input records, and awaited the things that must happen before the world can rest.
 	sent, awaited int
 	keys          [][]byte
+	placer        *record.Partitioner
 	// closing means that the last input has been sent.
 	closing bool
 }
@@ -129,7 +130,8 @@ func newWorld(dice *rand.Rand, s setting, dir string, trace io.Writer) *world {
 		}
 		w.create(name, partitions, kafka.DefaultConfig())
 	}
-	w.keys = keysFor(w.width)
+	w.placer = record.NewPartitioner()
+	w.keys = keysFor(w.placer, int(w.width))
 	w.reconcile()
 	return w
 }
@@ -186,9 +188,8 @@ func (w *world) later(delay time.Duration, label string, do func()) {
 	})
 }
 
-// keysFor returns two keys for each of so many partitions. The first so many are one for each, in order.
-func keysFor(partitions int32) [][]byte {
-	n, placer := int(partitions), record.NewPartitioner()
+// keysFor returns two keys for each of n partitions. The first n are one for each, in order.
+func keysFor(placer *record.Partitioner, n int) [][]byte {
 	keys := make([][]byte, 2*n)
 	for i, found := 0, 0; found < len(keys); i++ {
 		key := fmt.Appendf(nil, "k%d", i)
@@ -206,7 +207,7 @@ func keysFor(partitions int32) [][]byte {
 // send appends an input record where Java's producer would. Some come in another program's transactions.
 func (w *world) send(topic string, r record.Record) {
 	logs := w.topics[topic].partitions
-	log := logs[record.NewPartitioner().Partition(r.Key, len(logs))]
+	log := logs[w.placer.Partition(r.Key, len(logs))]
 	if w.sent++; !w.strikes(upstreamTransaction) {
 		log.write(plain, nil, []record.Record{r})
 		return
