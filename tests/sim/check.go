@@ -231,12 +231,12 @@ func (w *world) checkResults() {
 	if w.complaint != nil || w.hangingTransaction() != "" {
 		return
 	}
-	w.verify(w)
 	for _, name := range w.manifest.Intermediate {
 		for _, log := range w.partitions(name) {
 			w.checkFrontiers(log)
 		}
 	}
+	w.verify(w)
 }
 
 // checkFrontiers sees that no record came after a commit that said that none so old was left to read.

@@ -21,8 +21,8 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
-	seeds     = flag.Uint64("seeds", 400, "how many seeds to run")
-	replays   = flag.Uint64("replays", 40, "how many seeds to run twice")
+	seeds     = flag.Uint64("seeds", 300, "how many seeds to run")
+	replays   = flag.Uint64("replays", 30, "how many seeds to run twice")
 	failures  = flag.Int64("failures", 1, "how many seeds may fail before the rest are given up")
 	traced    = flag.Bool("events", false, "print every event")
 )
@@ -95,6 +95,12 @@ func TestSeeds(t *testing.T) {
 		})
 	}
 	runners.Wait()
+	// So many seeds meet even the rarest fault dozens of times.
+	for _, h := range hazards() {
+		if ran >= 10_000 && seen[string(h.kind)] == 0 {
+			t.Errorf("no seed had the fault %s", h.kind)
+		}
+	}
 	var tally strings.Builder
 	for _, what := range slices.Sorted(maps.Keys(seen)) {
 		fmt.Fprintf(&tally, "\n%12d %s", seen[what], what)

@@ -51,4 +51,10 @@ var bugs = []bug{
 	{"A block does not fence the wider ones", []edit{
 		{"tasks/block.go", "return other == b.Block", "return other.Width >= b.Width"},
 	}},
+	{"A survey reads the inputs' ends before the tasks' progress", []edit{
+		{"internal/frontier/surveyor.go", "return NewSurvey(at, s.app, topics, offsets, ends), err", `if err == nil {
+				offsets, err = s.client.Committed(ctx, s.app.App, s.partitions)
+			}
+			return NewSurvey(at, s.app, topics, offsets, ends), err`},
+	}},
 }
