@@ -112,7 +112,8 @@ func (b *Block) Fence() error {
 		return err
 	}
 	h := &hold{own: b.fenced[b.Block], producers: maps.Clone(b.fenced)}
-	if err := b.endLeftovers(ctx, h); err != nil {
+	// A verdict on held offsets takes seconds, and a short lease must reach it too.
+	if err := b.endLeftovers(b.turn.Interrupt, h); err != nil {
 		return err
 	}
 	b.hold = h

@@ -178,7 +178,7 @@ func (l *Leased) Report(outcome machine.Outcome) (lease.TaskReport, error) {
 		Base: l.hydration.Base, Replayed: l.hydration.Replayed, Opening: l.opening, Blocked: errors.Is(err, errUnsettled),
 		SnapshotAt: l.State.SnapshotTaken(), StateBytes: l.State.Size(), Working: l.State.Working(), Tail: l.State.HasTail(),
 	}
-	if outcome.CutShort {
+	if outcome.CutShort && !report.Blocked && fault.Of(err) != fault.Halt {
 		report.Hydrating, report.Cause, err = true, "the lease ended while the task was opening: "+err.Error(), nil
 	}
 	report.Outcome = outcomeOf(err, done)

@@ -49,8 +49,9 @@ func (l *Leased) open() error {
 	case committed == nil:
 		committed = l.place.checkpoints
 		err := l.hydrateToProof(l.turn.Stop)
-		if _, beyond := errors.AsType[errBeyond](err); beyond {
-			l.sealed = &sealedBatch{checkpoints: committed, repeat: true}
+		if halt, commits := errors.AsType[haltAfterCommit](err); commits {
+			l.sealed = &sealedBatch{checkpoints: slices.Clone(committed), repeat: true}
+			l.sealed.checkpoints[0].Changelogs = halt.proof
 		}
 		if err != nil {
 			return err

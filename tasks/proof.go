@@ -17,10 +17,13 @@ import (
 // shortLogPatience is how long a changelog may seem shorter than was committed before that is put down to the log, and not to a broker that is behind.
 const shortLogPatience = 2 * time.Second
 
-// errBeyond marks a halt that may only come of offsets read from a broker that is behind. A commit of the same ones tells.
-type errBeyond struct{ error }
+// A haltAfterCommit is a halt that first commits the task's checkpoints again, with the given proof.
+type haltAfterCommit struct {
+	error
+	proof checkpoint.Changelogs
+}
 
-func (e errBeyond) Unwrap() error { return e.error }
+func (h haltAfterCommit) Unwrap() error { return h.error }
 
 // hydrateToProof brings the stores to their changelogs' ends, and believes only what agrees with the checkpoints.
 func (l *Leased) hydrateToProof(ctx context.Context) error {
@@ -29,8 +32,9 @@ func (l *Leased) hydrateToProof(ctx context.Context) error {
 		return nil
 	}
 	committed := checkpoint.ChangelogsOf(l.place.checkpoints)
-	ends := func(ctx context.Context, changelogs ...kafka.Partition) (map[kafka.Partition]int64, error) {
-		return l.provenEnds(ctx, changelogs, committed)
+	// The lease's end does not cut short the wait for a broker that is behind, or a short lease would never reach a verdict.
+	ends := func(_ context.Context, changelogs ...kafka.Partition) (map[kafka.Partition]int64, error) {
+		return l.provenEnds(l.turn.Interrupt, changelogs, committed)
 	}
 	if err := l.hydrate(ctx, ends, state.Target{Final: true, Proof: committed, AsOf: l.place.asOf}); err != nil {
 		return err
@@ -67,8 +71,9 @@ func (l *Leased) checkBeyond(ctx context.Context, proof checkpoint.Changelogs) e
 		if beyond < 0 {
 			continue
 		}
-		return errBeyond{fault.Haltf("changelog %v has this task's records from offset %d, but the group does not have the offsets that were committed with them, so Kafka has lost those or committed half a transaction: "+
-			"run `wadi reset` to rebuild the state from the input, or `wadi accept-loss --topic %s` to go on and take that input twice", changelog, beyond, changelog.Topic)}
+		// The offsets may only have come from a broker that is behind. A commit of the same ones tells.
+		return haltAfterCommit{fault.Haltf("changelog %v has this task's records from offset %d, but the group does not have the offsets that were committed with them, so Kafka has lost those or committed half a transaction: "+
+			"run `wadi reset` to rebuild the state from the input, or `wadi accept-loss --topic %s` to go on and take that input twice", changelog, beyond, changelog.Topic), proof}
 	}
 	return nil
 }
@@ -85,8 +90,9 @@ func (l *Leased) checkTails(ctx context.Context, proof checkpoint.Changelogs) er
 		switch {
 		case err != nil && !errors.Is(err, kafka.ErrOutOfRange): // Hydration has judged a deleted head.
 			return err
-		case lost:
-			return lostWrites(fmt.Sprintf("offset %d of changelog %v no longer holds the record that the task committed there", span.End-1, changelog), l.stage.Stores[i].Name)
+		case lost: // Compaction will remove what shows it, so the checkpoints must remember.
+			span.End = checkpoint.Lost
+			return haltAfterCommit{lostTail(changelog, l.stage.Stores[i].Name), proof.With(l.stage.Stores[i].ID, span)}
 		}
 	}
 	return nil
@@ -113,6 +119,10 @@ func tailIsLost(ctx context.Context, cluster Cluster, changelog kafka.Topic, par
 	return lost, err
 }
 
+func lostTail(changelog kafka.Partition, store string) error {
+	return lostWrites(fmt.Sprintf("changelog %v no longer holds the record that the task last committed there", changelog), store)
+}
+
 func lostWrites(how, store string) error {
 	return fault.Haltf("%s, so store %q has lost writes, as after an unclean leader election: run `wadi reset` to rebuild it from the input, or `wadi drop store %s` to go on with it empty", how, store, store)
 }
@@ -122,6 +132,9 @@ func (l *Leased) provenEnds(ctx context.Context, changelogs []kafka.Partition, p
 	ends := map[kafka.Partition]int64{}
 	for i, changelog := range changelogs {
 		span, _ := proof.Of(l.stage.Stores[i].ID)
+		if span.End == checkpoint.Lost {
+			return nil, lostTail(changelog, l.stage.Stores[i].Name)
+		}
 		end, err := l.shared.awaitEnd(ctx, changelog, l.place.ends[changelog], span.End)
 		if err != nil {
 			return nil, err

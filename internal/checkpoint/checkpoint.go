@@ -95,6 +95,9 @@ type Attempt struct {
 // Changelogs says what a task's changelogs must hold. It is never changed in place.
 type Changelogs map[Tag]kafka.Span
 
+// Lost is the end of a changelog that has been seen to have lost committed records. No log reaches it.
+const Lost = math.MaxInt64
+
 func tagOfTopic(id kafka.TopicID) Tag { return Tag(crc32.ChecksumIEEE(id[:])) }
 
 // Of returns the offsets that a changelog's state lies in: from where the log

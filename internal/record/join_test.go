@@ -31,7 +31,7 @@ func TestJoinKeepsRecordsAndTheLimit(t *testing.T) {
 			for range 1 + random.IntN(6) {
 				rec := Record{Key: make([]byte, random.IntN(5)), Time: random.Int64N(1 << random.IntN(50))}
 				if random.IntN(4) > 0 {
-					rec.Value, rec.Headers = make([]byte, random.IntN(1<<random.IntN(10))), []Header{{"h", []byte{byte(seed)}}}
+					rec.Value, rec.Headers = make([]byte, random.IntN(1<<random.IntN(10))), []Header{{Key: "h", Value: []byte{byte(seed)}}}
 				}
 				w.Append(&rec, limit)
 			}
@@ -50,7 +50,7 @@ func TestJoinKeepsRecordsAndTheLimit(t *testing.T) {
 
 func TestAReaderTakesOffTheWritersHeader(t *testing.T) {
 	var w Writer
-	w.Append(&Record{Headers: []Header{{"h", nil}, {WriterHeader, []byte{6}}}}, 1000)
+	w.Append(&Record{Headers: []Header{{Key: "h"}, {Key: WriterHeader, Value: []byte{6}}}}, 1000)
 	w.Append(&Record{}, 1000)
 	if got, want := texts(t, w.Batches()), []string{"0 0 [] [] true [{h []}] 3", "0 0 [] [] true [] 7"}; !slices.Equal(got, want) {
 		t.Fatalf("got %q, want %q", got, want)

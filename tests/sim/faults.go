@@ -96,15 +96,8 @@ func (w *world) chooseFaults() {
 			w.odds[h.kind], w.budget[h.kind] = h.oneChanceIn*pick(w.dice, 1, 1, 3), pick(w.dice, 1, 2, 4, 8)
 		}
 	}
-	// Wadi is known to fail these pairs: see docs/simulator.md.
-	if w.schedule.LeaseTime < 3*time.Second {
-		delete(w.odds, truncatedLog)
-		delete(w.odds, lostMarker)
-	}
-	if w.odds[lostMarker] > 0 {
-		delete(w.odds, behind)
-	}
 	if w.tombstones < time.Hour {
+		// Compaction this eager could remove all trace of a truncation before any task had looked.
 		delete(w.odds, truncatedLog)
 		w.keepCompacting()
 	}

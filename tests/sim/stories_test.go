@@ -62,7 +62,6 @@ func TestALeaseThatEndsWhileOffsetsAreHeldNamesTheRemedy(t *testing.T) {
 }
 
 func TestCompactionDoesNotLiftTheHaltOfATruncatedChangelog(t *testing.T) {
-	t.Skip("Wadi fails this: see the known failures in docs/simulator.md")
 	compacted := usual(ledger, 1)
 	compacted.tombstones = 5 * time.Second
 	tell(t, compacted, func(w *world) {
