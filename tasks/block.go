@@ -112,8 +112,7 @@ func (b *Block) Fence() error {
 		return err
 	}
 	h := &hold{own: b.fenced[b.Block], producers: maps.Clone(b.fenced)}
-	// A verdict on held offsets takes seconds, and a short lease must reach it too.
-	if err := b.endLeftovers(b.turn.Interrupt, h); err != nil {
+	if err := b.endLeftovers(ctx, h); err != nil {
 		return err
 	}
 	b.hold = h

@@ -131,7 +131,11 @@ func (b *Block) endLeftovers(ctx context.Context, h *hold) error {
 		}
 		async.Sleep(ctx, 20*time.Millisecond<<(2*tries[left.of])) // The markers follow the answer.
 		// What nobody is named for, and is still open after that, is another's.
+		before := left
 		left, err = b.findLeftovers(ctx, h, left.named())
+		if err != nil && ctx.Err() != nil && before.pending && !before.named() {
+			return before.explain() // Each look at held offsets takes a second, so a short lease may never get to its last try.
+		}
 	}
 	return err
 }

@@ -32,9 +32,8 @@ func (l *Leased) hydrateToProof(ctx context.Context) error {
 		return nil
 	}
 	committed := checkpoint.ChangelogsOf(l.place.checkpoints)
-	// The lease's end does not cut short the wait for a broker that is behind, or a short lease would never reach a verdict.
-	ends := func(_ context.Context, changelogs ...kafka.Partition) (map[kafka.Partition]int64, error) {
-		return l.provenEnds(l.turn.Interrupt, changelogs, committed)
+	ends := func(ctx context.Context, changelogs ...kafka.Partition) (map[kafka.Partition]int64, error) {
+		return l.provenEnds(ctx, changelogs, committed)
 	}
 	if err := l.hydrate(ctx, ends, state.Target{Final: true, Proof: committed, AsOf: l.place.asOf}); err != nil {
 		return err

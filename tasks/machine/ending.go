@@ -7,14 +7,20 @@ import (
 	"github.com/wadi-streams/wadi/internal/lease"
 )
 
-// fullLoad is the load above which tasks are holding each other back.
-const fullLoad = 0.8
+const (
+	// fullLoad is the load above which tasks are holding each other back.
+	fullLoad = 0.8
+	// openingTime is enough for a task that doubts a broker's answer to reach a verdict. Without one, it would be retried for ever.
+	openingTime = 5 * time.Second
+)
 
 // A Timetable is how a lease winds down before its deadline. Each wait starts
 // when the one before it ends, so a thaw does not run them all out at once.
 type Timetable struct {
 	// WorkUntil ends the taking of records. LastCall interrupts the handlers, however the waits have gone.
 	WorkUntil, LastCall time.Time
+	// OpenUntil stands in for WorkUntil while a hydrated task is still opening.
+	OpenUntil time.Time
 	// Handlers is how long the records in hand have, unless the task is alone in its lease.
 	Handlers time.Duration
 	// Commits is how long the last transactions and uploads then have.
@@ -28,6 +34,7 @@ func Plan(now, deadline time.Time, leaseTime time.Duration) Timetable {
 	left := deadline.Sub(now)
 	reserve := min(left/4, 16*time.Second)
 	t := Timetable{WorkUntil: now.Add(min(leaseTime, left-reserve)), Handlers: reserve / 4, Commits: reserve / 2, Stragglers: reserve / 8}
+	t.OpenUntil = now.Add(min(max(leaseTime, openingTime), left-reserve))
 	t.LastCall = deadline.Add(-t.Commits - 2*t.Stragglers)
 	return t
 }
@@ -97,7 +104,7 @@ func (l *Lease) considerEnding(c *clock) {
 	case l.ended != "":
 	case slices.ContainsFunc(l.tasks, func(t *Task) bool { return t.outcome.Err != nil && !t.again }):
 		l.End(c.now, lease.TaskFailed)
-	case c.reached(l.order.WorkUntil):
+	case c.reached(l.order.WorkUntil) && (!slices.ContainsFunc(l.tasks, (*Task).opening) || c.reached(l.order.OpenUntil)):
 		l.End(c.now, lease.TimeUp)
 	case !l.newWorkAt.IsZero() && c.reached(l.newWorkAt):
 		l.End(c.now, lease.NewWork)
@@ -105,6 +112,8 @@ func (l *Lease) considerEnding(c *clock) {
 		l.measuredAt, l.actions = c.now, append(l.actions, Measure{})
 	}
 }
+
+func (t *Task) opening() bool { return t.phase == hydrated || t.phase == placed }
 
 // lingered reports whether the lease has had nothing to do for long enough. A look that finds nothing does not start that again.
 func (l *Lease) lingered(c *clock) bool {

@@ -95,3 +95,13 @@ func TestOnlyATaskThatIsAloneKeepsItsHandlerUntilTheLastCall(t *testing.T) {
 		s.after(patience, "Interrupt")
 	}
 }
+
+func TestAShortLeaseWaitsAWhileForATaskThatIsOpening(t *testing.T) {
+	s := begin(t, false, nil, 1)
+	s.order.Timetable = Plan(s.now, s.now.Add(time.Minute), 100*ms)
+	s.then("Hydrate 0")
+	s.did(0, Result{}, "Fence 0")
+	s.now = s.now.Add(time.Second)
+	s.then("")
+	s.after(openingTime-time.Second, "Stop time")
+}

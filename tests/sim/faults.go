@@ -96,6 +96,9 @@ func (w *world) chooseFaults() {
 			w.odds[h.kind], w.budget[h.kind] = h.oneChanceIn*pick(w.dice, 1, 1, 3), pick(w.dice, 1, 2, 4, 8)
 		}
 	}
+	if w.odds[lostMarker] > 0 {
+		delete(w.odds, behind) // Together they can split a transaction: see docs/guarantees.md.
+	}
 	if w.tombstones < time.Hour {
 		// Compaction this eager could remove all trace of a truncation before any task had looked.
 		delete(w.odds, truncatedLog)
