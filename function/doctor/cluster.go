@@ -45,6 +45,12 @@ func (p Patient) cluster(ctx context.Context) []Check {
 		checks = append(checks, judge("group "+app.App+": commit offsets", p.denied(groupErr, "Read", "AlterGroup and DescribeGroup")))
 	}
 
+	_, err = p.Kafka.Topics(ctx, kafka.OffsetsTopic)
+	if err = p.denied(err, "Describe", "DescribeTopic"); err != nil {
+		err = warning{fmt.Errorf("a transaction that Kafka commits in part cannot be finished: %w", err)}
+	}
+	checks = append(checks, judge("topic "+kafka.OffsetsTopic+": describe", err))
+
 	uses := usesOf(app, current)
 	topics := make([]Check, len(uses))
 	var running errgroup.Group

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
@@ -17,6 +18,9 @@ type access struct {
 func topics(names []string, actions ...string) access {
 	return access{"topic", append(actions, "DescribeTopic"), names}
 }
+
+// fencing lets a fence see that a transaction has got as far as its offsets, and so may be half committed.
+var fencing = topics([]string{kafka.OffsetsTopic})
 
 func group(app string) access {
 	// Committing offsets takes AlterGroup, even without joining.
@@ -54,6 +58,7 @@ func functionAccess(t topology.Topology, formerStores []string) []access {
 		topics(t.Globals(), "DescribeTopicDynamicConfiguration"),
 		group(t.App),
 		transactions(ids...),
+		fencing,
 	}
 }
 
@@ -72,6 +77,7 @@ func coordinatorAccess(t topology.Topology, formerStores []string) []access {
 		group(t.App),
 		// After a deploy it fences the stages of the one before, whose names are not known here.
 		transactions(manifest, t.App+":*"),
+		fencing,
 	}
 }
 
@@ -96,5 +102,6 @@ func operatorAccess(t topology.Topology, p Props) []access {
 		topics(changelogs(t, p.FormerStores), "DeleteTopic"),
 		group(t.App),
 		transactions(manifest, t.App+":*"),
+		fencing,
 	}
 }

@@ -29,8 +29,8 @@ import (
 //
 // A transaction of offsets alone has one partition, and cannot be split.
 
-// offsetsTopic is where Kafka keeps every group's offsets. A principal that may not describe it is not told that a transaction has it.
-const offsetsTopic = "__consumer_offsets"
+// OffsetsTopic is where Kafka keeps every group's offsets. A principal that may not describe it is not told that a transaction has it.
+const OffsetsTopic = "__consumer_offsets"
 
 // A Witness names one transaction's records in one partition. Committed with the offsets,
 // it shows that the transaction was committed, even if no other partition has its marker. Zero is none.
@@ -80,7 +80,7 @@ type description = kmsg.DescribeTransactionsResponseTransactionState
 func landedIn(d description) (partitions []Partition) {
 	hasGroup := false
 	for _, topic := range d.Topics {
-		if topic.Topic == offsetsTopic {
+		if topic.Topic == OffsetsTopic {
 			hasGroup = true
 			continue
 		}

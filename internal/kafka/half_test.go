@@ -66,7 +66,7 @@ func (h *half) describeTransactions(request *kmsg.DescribeTransactionsRequest) k
 	}
 	h.described++
 	d := description{TransactionalID: "id", State: "Ongoing", ProducerID: h.holder.id, ProducerEpoch: h.holder.epoch}
-	d.Topics = []kmsg.DescribeTransactionsResponseTransactionStateTopic{{Topic: "t", Partitions: []int32{0, 1}}, {Topic: offsetsTopic, Partitions: []int32{7}}}
+	d.Topics = []kmsg.DescribeTransactionsResponseTransactionStateTopic{{Topic: "t", Partitions: []int32{0, 1}}, {Topic: OffsetsTopic, Partitions: []int32{7}}}
 	if h.ungrouped && (h.behind == nil || *h.behind != h.CurrentNode()) {
 		d.Topics = d.Topics[:1]
 	}

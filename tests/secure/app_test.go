@@ -213,7 +213,8 @@ func suite(t *testing.T, listener func(*testing.T, string) cluster) {
 		s.deny(kmsg.ACLResourceTypeTopic, s.global, kmsg.ACLOperationDescribeConfigs)
 		s.deny(kmsg.ACLResourceTypeGroup, s.app, kmsg.ACLOperationRead)
 		s.deny(kmsg.ACLResourceTypeTransactionalId, s.app+":route:", kmsg.ACLOperationWrite)
-		s.diagnosed(":route:.*principal Write", "group.*principal Read", s.global+".*principal DescribeConfigs", s.in+".*principal Read", s.out+".*principal Write")
+		s.deny(kmsg.ACLResourceTypeTopic, "__consumer_offsets", kmsg.ACLOperationDescribe)
+		s.diagnosed(":route:.*principal Write", "group.*principal Read", "__consumer_offsets.*principal Describe", s.global+".*principal DescribeConfigs", s.in+".*principal Read", s.out+".*principal Write")
 	})
 	t.Run("topics that exist need no right to create", func(t *testing.T) {
 		s := newSite(t, listener(t, "plain"), "plain", "Create")
