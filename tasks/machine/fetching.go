@@ -48,7 +48,7 @@ func (l *Lease) resume() { l.fetching, l.actions = fetching{}, append(l.actions,
 
 // pause begins a round, as a commit of steady input starts.
 func (l *Lease) pause(c *clock) {
-	if l.withholds() || l.ended != "" || l.order.Gather > 0 || slices.ContainsFunc(l.tasks, func(t *Task) bool { return !t.resting() }) {
+	if l.withholds() || l.ended != "" || l.order.Gather > 0 || slices.ContainsFunc(l.tasks, (*Task).behind) {
 		return
 	}
 	if l.round == unpaced {
@@ -57,6 +57,9 @@ func (l *Lease) pause(c *clock) {
 	l.fetching = fetching{paused, c.now.Add(l.order.CommitInterval)}
 	c.reached(l.until)
 }
+
+// behind reports whether a task is still opening, or its last run left input untaken.
+func (t *Task) behind() bool { return t.phase < running || (t.phase == running && t.run.Input != Dry) }
 
 func (l *Lease) paceFetches(c *clock) {
 	if l.round == opening {
@@ -85,7 +88,7 @@ func (l *Lease) awaitsCommit(c *clock) bool {
 // Polled tells that a Poll has been answered.
 func (l *Lease) Polled(now time.Time) {
 	if l.round == polling {
-		l.fetching = fetching{working, now.Add(max(l.order.CommitInterval, min(l.order.Gather, busyInterval)))}
+		l.fetching = fetching{working, now.Add(max(l.order.CommitInterval, l.order.Gather))}
 	}
 }
 

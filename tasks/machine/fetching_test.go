@@ -34,7 +34,9 @@ func TestALeaseThatGathersInputFetchesAndCommitsOnce(t *testing.T) {
 	s := gathering(t)
 	s.did(0, took, "Seal 0")
 	s.did(0, batch, "Commit 0 [0]")
-	s.now = s.now.Add(2 * interval)
+	s.now = s.now.Add(longestPause) // However slow the commit is.
+	s.then("Work 0")
+	s.did(0, dry, "")
 	s.committed(0, nil, "Settle 0")
 	s.did(0, Result{}, "Stop idle")
 }
@@ -59,4 +61,17 @@ func TestSlowCommitsPaceFetchesToo(t *testing.T) {
 	s.Polled(s.now)
 	s.commitOne(0, "Commit 0 [0]")
 	s.after(longestPause, "Poll")
+}
+
+func TestATaskThatIsOnlyAtWorkDoesNotPreventAPause(t *testing.T) {
+	s := resting(t, nil, 2)
+	s.commitOne(0, "Commit 0 [0]")
+	s.committed(0, nil, "Settle 0")
+	s.did(0, Result{}, "")
+	s.woke(1, "Work 1")
+	s.now = s.now.Add(interval)
+	s.woke(0, "Work 0, Yield 1")
+	s.did(0, took, "Seal 0")
+	s.did(0, batch, "")
+	s.after(s.grace(), "Commit 0 [0], Pause")
 }
