@@ -16,7 +16,7 @@ const (
 // the lease commits would get no record out sooner. So a round is: poll each broker once, work, commit, and pause.
 //
 // A warm lease starts with a pause while its tasks open, so that none waits for a fetch that was made without it.
-// One that gathers input then has a single round, as what comes later may wait for the next lease.
+// A lease that gathers input has a single round, as what comes later may wait for the next lease.
 //
 // No record is taken during a pause or a poll, or a task could overtake an earlier record of an input that has yet to answer.
 type fetching struct {
@@ -48,7 +48,7 @@ func (l *Lease) resume() { l.fetching, l.actions = fetching{}, append(l.actions,
 
 // pause begins a round, as a commit of steady input starts.
 func (l *Lease) pause(c *clock) {
-	if l.withholds() || l.ended != "" || l.order.Gather > 0 || slices.ContainsFunc(l.tasks, (*Task).behind) {
+	if l.withholds() || l.ended != "" || l.gathered() || slices.ContainsFunc(l.tasks, (*Task).behind) {
 		return
 	}
 	if l.round == unpaced {

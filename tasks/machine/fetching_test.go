@@ -75,3 +75,20 @@ func TestATaskThatIsOnlyAtWorkDoesNotPreventAPause(t *testing.T) {
 	s.did(0, batch, "")
 	s.after(s.grace(), "Commit 0 [0], Pause")
 }
+
+func TestALeaseThatGathersInputEndsThoughMoreKeepsComing(t *testing.T) {
+	s := gathering(t)
+	s.did(0, starved, "Resume")
+	s.commitOne(0, "Commit 0 [0]")
+	s.woke(0, "Work 0")
+	s.did(0, took, "")
+	s.now = s.now.Add(interval)
+	s.committed(0, nil, "Settle 0")
+	s.did(0, Result{}, "Seal 0")
+	s.did(0, batch, "Commit 0 [0], Pause")
+	s.committed(0, nil, "Settle 0")
+	s.did(0, Result{}, "")
+	s.after(interval, "Poll")
+	s.Polled(s.now)
+	s.then("Stop idle")
+}
