@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/lease"
+	"github.com/wadi-streams/wadi/internal/moment"
 	"github.com/wadi-streams/wadi/internal/status"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
@@ -58,7 +59,7 @@ func TestABlockedTaskHaltsWithinAMinute(t *testing.T) {
 				l.now = l.now.Add(order.For)
 				l.report(order, lease.TimeUp, lease.TaskReport{Outcome: lease.OK, Blocked: true, Cause: "why", Hydrating: true, Replayed: 1})
 			}
-			first = earliest(first, l.now)
+			first = moment.Earliest(first, l.now)
 		}
 		if took := l.now.Sub(first); took < 35*time.Second || took > 50*time.Second || l.status().Cause != "why" {
 			t.Fatalf("seed %d: after %v, the task is %s: %s", seed, took, l.status().Phase, l.status().Cause)

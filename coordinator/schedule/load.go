@@ -5,12 +5,13 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/lease"
+	"github.com/wadi-streams/wadi/internal/moment"
 )
 
 // loadNow lets the load fade while nothing runs.
 func (slot *slot) loadNow(now time.Time) float64 {
 	if slot.grant != nil {
-		now = latest(slot.grant.at, slot.loadAt)
+		now = moment.Latest(slot.grant.at, slot.loadAt)
 	}
 	return slot.load * fade(now.Sub(slot.loadAt))
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/lease"
+	"github.com/wadi-streams/wadi/internal/moment"
 )
 
 // end takes a lease back, and calls each for the tasks that it still has, to open or to prepare.
@@ -115,7 +116,7 @@ func (s *Scheduler) noteUpkeep(now time.Time, t *task, role lease.Role, report l
 	at := now.Add(s.config.UpkeepAfter)
 	switch {
 	case report.Working && role != lease.Upkeep:
-		t.upkeepAt = earliest(t.upkeepAt, at)
+		t.upkeepAt = moment.Earliest(t.upkeepAt, at)
 	case report.Working || report.Tail:
 		t.upkeepAt = at
 	default:
@@ -146,7 +147,7 @@ func (t *task) conclude(now time.Time, jitter float64, report lease.TaskReport, 
 	}
 
 	if report.Blocked {
-		t.blockedUntil = earliest(t.blockedUntil, now.Add(blockedPatience))
+		t.blockedUntil = moment.Earliest(t.blockedUntil, now.Add(blockedPatience))
 	} else {
 		t.blockedUntil = time.Time{}
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/lease"
+	"github.com/wadi-streams/wadi/internal/moment"
 	"github.com/wadi-streams/wadi/internal/status"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
@@ -245,7 +246,7 @@ func (s *Scheduler) Step(now time.Time) (actions []Action, next time.Time) {
 		next = s.alarms[0].at
 	}
 	if len(s.ready) > 0 && s.resumeAt.After(now) {
-		next = earliest(next, s.resumeAt)
+		next = moment.Earliest(next, s.resumeAt)
 	}
 	actions, s.actions = s.actions, nil
 	return actions, next
@@ -267,7 +268,7 @@ func (s *Scheduler) review(now time.Time, slot *slot) {
 		s.enqueue(slot)
 		return
 	}
-	if at = earliest(at, mergeAt); !at.IsZero() && (slot.alarmAt.IsZero() || at.Before(slot.alarmAt)) {
+	if at = moment.Earliest(at, mergeAt); !at.IsZero() && (slot.alarmAt.IsZero() || at.Before(slot.alarmAt)) {
 		slot.alarmAt = at
 		heap.Push(&s.alarms, alarm{at, slot})
 	}
@@ -276,19 +277,4 @@ func (s *Scheduler) review(now time.Time, slot *slot) {
 func (s *Scheduler) enqueue(due *slot) {
 	i, _ := slices.BinarySearchFunc(s.ready, due.ticket, func(other *slot, ticket int) int { return other.ticket - ticket })
 	s.ready, due.queued = slices.Insert(s.ready, i, due), true
-}
-
-// earliest takes the zero time for never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
-		return b
-	}
-	return a
-}
-
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

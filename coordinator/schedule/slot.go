@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/wadi-streams/wadi/internal/moment"
 )
 
 // A slot is tasks that share one lease at a time, and so one sandbox.
@@ -127,7 +129,7 @@ func (slot *slot) dueAt(now time.Time) (at time.Time) {
 		return now
 	}
 	for _, t := range slot.tasks {
-		at = earliest(at, t.readyAt())
+		at = moment.Earliest(at, t.readyAt())
 	}
 	return at
 }

@@ -3,6 +3,7 @@ package schedule
 import (
 	"time"
 
+	"github.com/wadi-streams/wadi/internal/moment"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
@@ -55,15 +56,15 @@ type trouble struct {
 	suspected bool
 }
 
-func (t *task) want(at time.Time) { t.dueAt = earliest(t.dueAt, at) }
+func (t *task) want(at time.Time) { t.dueAt = moment.Earliest(t.dueAt, at) }
 
 // readyAt returns when the task should next be opened, or zero.
 func (t *task) readyAt() time.Time {
-	at := earliest(earliest(t.dueAt, t.upkeepAt), t.wakeAt)
+	at := moment.Earliest(moment.Earliest(t.dueAt, t.upkeepAt), t.wakeAt)
 	if at.IsZero() {
 		return at
 	}
-	return latest(at, t.retryAt)
+	return moment.Latest(at, t.retryAt)
 }
 
 // steps holds the records to a commit after so many deaths. A task that has died
@@ -106,7 +107,7 @@ func (t *task) fail(now time.Time, jitter float64, cause string, halted bool) {
 	}
 	t.retryAt = now.Add(time.Duration(float64(pause) * jitter))
 	if t.blocked() {
-		t.retryAt = earliest(t.retryAt, t.blockedUntil)
+		t.retryAt = moment.Earliest(t.retryAt, t.blockedUntil)
 	}
 }
 

@@ -45,11 +45,11 @@ func (p Patient) cluster(ctx context.Context) []Check {
 		checks = append(checks, judge("group "+app.App+": commit offsets", p.denied(groupErr, "Read", "AlterGroup and DescribeGroup")))
 	}
 
-	_, err = p.Kafka.Topics(ctx, kafka.OffsetsTopic)
+	_, err = p.Kafka.Topics(ctx, topology.OffsetsTopic)
 	if err = p.denied(err, "Describe", "DescribeTopic"); err != nil {
 		err = warning{fmt.Errorf("a transaction that Kafka commits in part cannot be finished: %w", err)}
 	}
-	checks = append(checks, judge("topic "+kafka.OffsetsTopic+": describe", err))
+	checks = append(checks, judge("topic "+topology.OffsetsTopic+": describe", err))
 
 	uses := usesOf(app, current)
 	topics := make([]Check, len(uses))

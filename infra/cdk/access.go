@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/topology"
 )
 
@@ -20,7 +19,7 @@ func topics(names []string, actions ...string) access {
 }
 
 // fencing lets a fence see that a transaction has got as far as its offsets, and so may be half committed.
-var fencing = topics([]string{kafka.OffsetsTopic})
+var fencing = topics([]string{topology.OffsetsTopic})
 
 func group(app string) access {
 	// Committing offsets takes AlterGroup, even without joining.

@@ -13,6 +13,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/wadi-streams/wadi/internal/topology"
 )
 
 // A coordinator that is killed before it has replicated a decision to commit may send the markers when it
@@ -28,9 +30,6 @@ import (
 //     So the fence's own commit, however late it arrives, can end no other.
 //
 // A transaction of offsets alone has one partition, and cannot be split.
-
-// OffsetsTopic is where Kafka keeps every group's offsets. A principal that may not describe it is not told that a transaction has it.
-const OffsetsTopic = "__consumer_offsets"
 
 // A Witness names one transaction's records in one partition. Committed with the offsets,
 // it shows that the transaction was committed, even if no other partition has its marker. Zero is none.
@@ -80,7 +79,7 @@ type description = kmsg.DescribeTransactionsResponseTransactionState
 func landedIn(d description) (partitions []Partition) {
 	hasGroup := false
 	for _, topic := range d.Topics {
-		if topic.Topic == OffsetsTopic {
+		if topic.Topic == topology.OffsetsTopic { // A principal that may not describe it is not told of it.
 			hasGroup = true
 			continue
 		}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/wadi-streams/wadi/internal/topology"
 )
 
 // A half is a transaction that is open in both partitions of a rig. kfake lists neither a transaction's
@@ -66,7 +68,7 @@ func (h *half) describeTransactions(request *kmsg.DescribeTransactionsRequest) k
 	}
 	h.described++
 	d := description{TransactionalID: "id", State: "Ongoing", ProducerID: h.holder.id, ProducerEpoch: h.holder.epoch}
-	d.Topics = []kmsg.DescribeTransactionsResponseTransactionStateTopic{{Topic: "t", Partitions: []int32{0, 1}}, {Topic: OffsetsTopic, Partitions: []int32{7}}}
+	d.Topics = []kmsg.DescribeTransactionsResponseTransactionStateTopic{{Topic: "t", Partitions: []int32{0, 1}}, {Topic: topology.OffsetsTopic, Partitions: []int32{7}}}
 	if h.ungrouped && (h.behind == nil || *h.behind != h.CurrentNode()) {
 		d.Topics = d.Topics[:1]
 	}

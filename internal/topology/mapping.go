@@ -50,7 +50,7 @@ func (t Topology) clash(a, b string) bool {
 }
 
 func (t Topology) reservedTopics(app string) []string {
-	topics := []string{ManifestTopic(app), StatusTopic(app), ClocksTopic(app), "__consumer_offsets", "__transaction_state"}
+	topics := []string{ManifestTopic(app), StatusTopic(app), ClocksTopic(app), OffsetsTopic, "__transaction_state"}
 	for repartition := range t.Repartitions {
 		topics = append(topics, app+"-"+repartition)
 	}

@@ -106,6 +106,9 @@ func (id TaskID) String() string { return id.Stage + "/" + strconv.Itoa(int(id.P
 // Changelog returns the name of a store's changelog topic.
 func Changelog(app, store string) string { return app + "-" + store + "-changelog" }
 
+// OffsetsTopic is where Kafka keeps every group's offsets.
+const OffsetsTopic = "__consumer_offsets"
+
 // ManifestTopic returns the name of the app's manifest topic, which is also
 // the transactional id that writes it.
 func ManifestTopic(app string) string { return app + "-wadi" }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"github.com/wadi-streams/wadi/internal/moment"
 )
 
 // A BlockOrder is the tasks of a lease that commit together.
@@ -103,7 +105,7 @@ func (b *block) commitDue(c *clock, interval, grace time.Duration) bool {
 	if !ready || (!urgent && !c.reached(b.committedAt.Add(interval))) {
 		return false
 	}
-	b.waitsSince = earliest(b.waitsSince, c.now)
+	b.waitsSince = moment.Earliest(b.waitsSince, c.now)
 	joining := func(t *Task) bool { return t.joins(b.waitsSince.Add(-grace)) }
 	return !slices.ContainsFunc(b.tasks, joining) || c.reached(b.waitsSince.Add(grace))
 }

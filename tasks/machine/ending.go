@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/lease"
+	"github.com/wadi-streams/wadi/internal/moment"
 )
 
 const (
@@ -67,7 +68,7 @@ func (l *Lease) End(now time.Time, why lease.Ending) {
 	}
 	l.ended, l.waitEnds = why, l.order.LastCall
 	if !l.order.Alone {
-		l.waitEnds = earliest(l.waitEnds, now.Add(l.order.Handlers))
+		l.waitEnds = moment.Earliest(l.waitEnds, now.Add(l.order.Handlers))
 	}
 	for _, t := range l.tasks {
 		t.stopped = true
@@ -76,7 +77,9 @@ func (l *Lease) End(now time.Time, why lease.Ending) {
 }
 
 // Gained tells that a task which the lease only watches has work.
-func (l *Lease) Gained(now time.Time) { l.newWorkAt = earliest(l.newWorkAt, now.Add(l.order.Gather)) }
+func (l *Lease) Gained(now time.Time) {
+	l.newWorkAt = moment.Earliest(l.newWorkAt, now.Add(l.order.Gather))
+}
 
 // Cancel tells that whoever asked for the lease has gone, so that every context has ended.
 func (l *Lease) Cancel(now time.Time) {
@@ -121,7 +124,7 @@ func (l *Lease) lingered(c *clock) bool {
 		l.idleAt = time.Time{}
 		return false
 	}
-	l.idleAt = earliest(l.idleAt, c.now)
+	l.idleAt = moment.Earliest(l.idleAt, c.now)
 	looking := (l.round != unpaced && !l.gathered()) || slices.ContainsFunc(l.tasks, func(t *Task) bool { return t.doing != None })
 	return c.reached(l.idleAt.Add(l.order.Linger)) && !looking
 }

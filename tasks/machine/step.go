@@ -3,7 +3,11 @@
 // orders a run of them, and hears how that ended.
 package machine
 
-import "time"
+import (
+	"time"
+
+	"github.com/wadi-streams/wadi/internal/moment"
+)
 
 // A Kind is something that a task does. It does one at a time.
 type Kind int8
@@ -101,27 +105,12 @@ type Result struct {
 	Untended, Uploading, Compacting bool
 }
 
-// earliest takes the zero time for never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
-		return b
-	}
-	return a
-}
-
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
-
 // A clock is the time of one decision. It remembers the first time that was asked about and has not come.
 type clock struct{ now, next time.Time }
 
 func (c *clock) reached(at time.Time) bool {
 	if c.now.Before(at) {
-		c.next = earliest(c.next, at)
+		c.next = moment.Earliest(c.next, at)
 		return false
 	}
 	return true

@@ -2,6 +2,8 @@ package machine
 
 import (
 	"time"
+
+	"github.com/wadi-streams/wadi/internal/moment"
 )
 
 const (
@@ -213,9 +215,9 @@ func (t *Task) sealAt(p pace) time.Time {
 	case t.run.Input == Dry && t.doing == None:
 		return p.sealFrom
 	case t.run.Backlog:
-		return latest(p.sealFrom, t.committedAt.Add(backlogInterval))
+		return moment.Latest(p.sealFrom, t.committedAt.Add(backlogInterval))
 	}
-	return latest(p.sealFrom, t.committedAt.Add(busyInterval))
+	return moment.Latest(p.sealFrom, t.committedAt.Add(busyInterval))
 }
 
 // finished reports whether all that the task could take is committed.
@@ -230,7 +232,7 @@ func (t *Task) yields(c *clock, p pace) bool {
 	}
 	at := t.ranAt.Add(reviewEvery)
 	if !p.busy && t.batch != sealed {
-		at = earliest(at, latest(t.sealAt(p), t.ranAt.Add(shortestRun)))
+		at = moment.Earliest(at, moment.Latest(t.sealAt(p), t.ranAt.Add(shortestRun)))
 	}
 	if t.stopped || t.lost || c.reached(at) {
 		t.yieldAt = c.now

@@ -18,13 +18,12 @@ const (
 	toOutside
 )
 
-// A fate is what becomes of a call.
+// A fate is what goes wrong with a call, if anything.
 type fate int
 
 const (
-	answered fate = iota
 	// lost has no effect, unanswered has its effect, and overdue has it some time after its caller got an error.
-	lost
+	lost fate = iota + 1
 	unanswered
 	overdue
 	// slowAnswer has its effect long before its caller hears of it.

@@ -43,7 +43,7 @@ func (w *world) newSandbox(tenant string) *sandbox {
 	s := &sandbox{client: w.connect("s" + strconv.Itoa(len(w.sandboxes)+1)), tenant: tenant, orders: make(chan lease.Lease, 1)}
 	s.life, s.end = context.WithCancel(context.WithValue(context.Background(), sandboxKey{}, s))
 	s.freeze()
-	s.process.sandbox = s
+	s.sandbox = s
 	w.sandboxes = append(w.sandboxes, s)
 	w.goroutines.Go(s.serve)
 	return s
