@@ -131,6 +131,9 @@ func (d *Driver) build(o options) error {
 			d.halts = append(d.halts, halt.Error())
 		}
 	}
+	if o.cacheBytes < 0 {
+		return fmt.Errorf("local.CacheBytes(%d) is negative: give a size, or leave it out", o.cacheBytes)
+	}
 	if d.host, err = state.NewHost(d.t.TempDir(), state.Limits{MemoryBytes: math.MaxInt64, DiskBytes: math.MaxInt64, CacheBytes: o.cacheBytes}, nil); err != nil {
 		return err
 	}

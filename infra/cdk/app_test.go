@@ -210,7 +210,7 @@ func TestMSKPoliciesNameExactlyTheAppsResources(t *testing.T) {
 	slices.Sort(got)
 	want := []string{
 		"group counting",
-		"topic aliases", "topic counting-counts-changelog", "topic counting-recent-changelog", "topic counting-renamed-repartition",
+		"topic __consumer_offsets", "topic aliases", "topic counting-counts-changelog", "topic counting-recent-changelog", "topic counting-renamed-repartition",
 		"topic counting-tallies-changelog",
 		"topic counting-wadi", "topic counting-wadi-clocks", "topic counting-wadi-status", "topic prod.old", "topic prod.words", "topic totals",
 		"transactional-id counting-wadi", "transactional-id counting:*", "transactional-id counting:count:*", "transactional-id counting:rename:*",

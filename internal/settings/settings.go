@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -120,7 +122,21 @@ func Parse[T Function | Coordinator](environ []string) (T, error) {
 		variables[name] = strings.TrimSpace(value)
 	}
 	parsed, err := env.ParseAsWithOptions[T](env.Options{Environment: variables})
-	return parsed, cmp.Or(CheckNames(environ), checkTopics(variables["WADI_TOPICS"]), err)
+	return parsed, cmp.Or(CheckNames(environ), checkTopics(variables["WADI_TOPICS"]), nameUnreadable[T](variables, err))
+}
+
+// nameUnreadable finds the variable behind an error, which names only a field, by reading each alone.
+func nameUnreadable[T Function | Coordinator](variables map[string]string, err error) error {
+	if err == nil {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		_, alone := env.ParseAsWithOptions[T](env.Options{Environment: map[string]string{name: variables[name]}})
+		if unreadable, is := errors.AsType[env.ParseError](alone); is {
+			return fmt.Errorf("%s cannot be read: %w: see docs/settings.md for its form", name, unreadable.Err)
+		}
+	}
+	return err
 }
 
 // Defaults returns the settings of an empty environment.

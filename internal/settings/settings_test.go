@@ -30,3 +30,10 @@ func TestTheCommitIntervalMustFitInALease(t *testing.T) {
 		}
 	}
 }
+
+func TestAValueThatCannotBeReadIsRefusedByItsVariablesName(t *testing.T) {
+	_, err := Parse[Coordinator]([]string{"WADI_APP_ID=app", "WADI_COMMIT_INTERVAL=25", "WADI_LEASE_TIME=1m"})
+	if err == nil || !strings.Contains(err.Error(), "WADI_COMMIT_INTERVAL cannot be read") || !strings.Contains(err.Error(), "missing unit") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -18,6 +18,9 @@ type BlockOrder struct {
 	CommittedAt time.Time
 }
 
+// steadyGap is the most that input may come after a block could have committed it, and still be steady.
+const steadyGap = 50 * time.Millisecond
+
 // errEnded is what a task was at if its lease ended before its block had read its place.
 var errEnded = errors.New("it had not yet fenced")
 
@@ -56,7 +59,8 @@ func (b *block) next(c *clock, interval, grace time.Duration, ending bool) Actio
 		b.freeAt = c.now
 	}
 	if b.commitDue(c, interval, grace) {
-		b.steady = c.now.Sub(b.committedAt) < 2*interval || c.now.Sub(b.freeAt) < interval
+		soon := min(interval, steadyGap)
+		b.steady = c.now.Sub(b.committedAt) < interval+soon || c.now.Sub(b.freeAt) < soon
 		b.freeAt = time.Time{}
 		b.committedAt, b.waitsSince = c.now, time.Time{}
 		action := Commit{b.index, b.begin(func(t *Task) bool { return t.batch == sealed })}

@@ -92,3 +92,37 @@ func TestALeaseThatGathersInputEndsThoughMoreKeepsComing(t *testing.T) {
 	s.Polled(s.now)
 	s.then("Stop idle")
 }
+
+func TestOneBlocksPauseDoesNotHoldBackAnothersCommit(t *testing.T) {
+	s := resting(t, nil, 1, 1)
+	s.commitOne(0, "Commit 0 [0]")
+	s.committed(0, nil, "Settle 0")
+	s.did(0, Result{}, "")
+	s.now = s.now.Add(interval)
+	s.woke(1, "Work 1")
+	s.commitOne(0, "Commit 0 [0], Pause")
+	s.did(1, took, "Seal 1")
+	s.did(1, batch, "Commit 1 [1]")
+}
+
+func TestATrickleDoesNotWaitOutALongInterval(t *testing.T) {
+	s := resting(t, func(o *Order) { o.CommitInterval = time.Second }, 1)
+	s.commitOne(0, "Commit 0 [0]")
+	s.committed(0, nil, "Settle 0")
+	s.did(0, Result{}, "")
+	s.now = s.now.Add(1500 * ms)
+	s.commitOne(0, "Commit 0 [0]")
+}
+
+func TestATaskFinishesWhatItsHandlersBeganThoughItsLeaseEndsInAPause(t *testing.T) {
+	s := resting(t, nil, 1, 1)
+	s.commitOne(0, "Commit 0 [0]")
+	s.committed(0, nil, "Settle 0")
+	s.did(0, Result{}, "")
+	s.now = s.now.Add(interval)
+	s.woke(1, "Work 1")
+	s.commitOne(0, "Commit 0 [0], Pause")
+	s.did(1, Result{Run: Run{Midway: true}}, "")
+	s.End(s.now, "new work")
+	s.then("Stop new work, Work 1, Yield 1")
+}

@@ -75,7 +75,7 @@ func (l *Lease) stepTasks(c *clock) {
 	for i, t := range l.tasks {
 		p := pace{paused: l.withholds()}
 		if b := l.blockOf[i]; b != nil {
-			p.sealFrom, p.busy = b.committedAt.Add(l.order.CommitInterval), b.busy || p.paused
+			p.sealFrom, p.busy = b.committedAt.Add(l.order.CommitInterval), b.busy
 		}
 		if step := t.next(c, p); step.Kind != None {
 			l.actions = append(l.actions, Do{i, step})

@@ -172,7 +172,8 @@ func (t *Task) chooseRunning(c *clock, p pace) Kind {
 	if !t.run.SurveyAt.IsZero() && c.reached(t.run.SurveyAt) {
 		return Survey
 	}
-	works := !p.paused && t.mayHaveWork(c)
+	// A task that has stopped only finishes what its handlers have begun.
+	works := (!p.paused || t.stopped) && t.mayHaveWork(c)
 	if t.run.Moved && t.batch == noBatch && !p.busy {
 		// A task that rests first takes what came while it waited, so that this goes into the same commit.
 		at := t.sealAt(p)
