@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/cockroachdb/pebble/v2"
-
 	"github.com/wadi-streams/wadi/internal/kafka"
-	"github.com/wadi-streams/wadi/internal/program"
 )
 
 // An unfitTable means that a global table does not fit its topic, which says nothing of the task's other stores.
@@ -55,7 +52,7 @@ func (s *State) restartTable(unfit *unfitTable) error {
 	for _, store := range s.Stores {
 		if store.Global && store.Name == unfit.name {
 			store.at, store.saved = store.notBegun(), store.notBegun()
-			store.clear(s.disk == nil)
+			store.Clear(s.disk == nil)
 		}
 	}
 	if slices.Contains(s.restarted, unfit.name) {
@@ -73,17 +70,9 @@ func (s *Store) empty() error {
 	if s.state.Lazy() {
 		s.state.stopUpload() // It may still have to fetch a table that is about to go.
 	}
-	if err := s.state.disk.excise(s.Changelog); err != nil {
+	if err := s.state.disk.Excise(s.Changelog); err != nil {
 		return err
 	}
-	s.clear(true)
+	s.Clear(true)
 	return nil
-}
-
-// excise deletes all of a store's keys without reading them, and frees their tables at once.
-func (d *disk) excise(changelog kafka.TopicID) error {
-	d.rest()
-	err := d.db.Excise(context.Background(), pebble.KeyRange{Start: changelog[:], End: program.PrefixEnd(changelog[:])})
-	d.size = d.measure()
-	return d.failed(err)
 }

@@ -63,7 +63,7 @@ func TestOnlyAGlobalTableThatDoesNotFitIsRebuilt(t *testing.T) {
 					expectValue(t, s.Stores[1], 5, "first")
 					expectValue(t, s.Stores[1], 105, "")
 					expectValue(t, s.Stores[1], 200, "new")
-					if old, err := s.disk.get(kafka.TopicID{2}, keyNumber(105)); old != nil || err != nil {
+					if old, err := s.disk.Get(kafka.TopicID{2}, keyNumber(105)); old != nil || err != nil {
 						t.Fatalf("the old row is still on disk: %v", err)
 					}
 					// The next snapshot has the new table, though it may be at lower offsets.

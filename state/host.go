@@ -1,5 +1,5 @@
-// Package state keeps a task's stores: a cache in memory, Pebble on disk, and
-// snapshots in S3, all of them prefixes of the changelog.
+// Package state keeps a task's stores as prefixes of their changelogs. It follows the changelogs, and moves
+// entries between the layers that its packages keep: a cache in memory, Pebble on disk, and snapshots in S3.
 package state
 
 import (
@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2"
-
 	"github.com/wadi-streams/wadi/internal/fault"
+	"github.com/wadi-streams/wadi/state/disk"
+	"github.com/wadi-streams/wadi/state/snapshot"
 )
 
 // Limits are what all the tasks of one sandbox share.
@@ -32,24 +32,19 @@ func (l Limits) pinnedBytes() int64 { return l.MemoryBytes / 3 }
 // The rest of the disk is for compactions and for files that an upload pins.
 func (l Limits) tableBytes() int64 { return l.DiskBytes / 10 * 7 }
 
-// maxOpenTables leaves most of a sandbox's 1,024 file descriptors for sockets and for each store's own files.
-const maxOpenTables = 256
+// prefetchers returns how many keys all of a host's tasks look up in S3 at once. Each lookup holds a deep stack and some blocks.
+func (l Limits) prefetchers() int64 { return min(max(l.MemoryBytes>>22, 16), 256) }
 
 // ErrNoRoom marks a halt that would not happen in a larger or less crowded sandbox.
 var ErrNoRoom = errors.New("the state does not fit")
 
 // A Host is the memory, disk and bucket that a sandbox's tasks share.
 type Host struct {
-	dir    string
 	limits Limits
-	bucket *Bucket
-	blocks *pebble.Cache
-	files  *pebble.FileCache
+	bucket *snapshot.Bucket
+	disks  *disk.Shared
 	// readOnly means that the states are replicas: see [Host.ReadOnly].
 	readOnly bool
-
-	// prefetching holds a token for each key that is being looked up in S3.
-	prefetching chan struct{}
 
 	cached, pinned, onDisk, states atomic.Int64
 	functionTimeout                atomic.Int64
@@ -57,24 +52,20 @@ type Host struct {
 
 // NewHost empties dir, since what a dead process left there cannot be trusted.
 // With a nil bucket there are no snapshots.
-func NewHost(dir string, limits Limits, bucket *Bucket) (*Host, error) {
+func NewHost(dir string, limits Limits, bucket *snapshot.Bucket) (*Host, error) {
 	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700)); err != nil {
 		return nil, fmt.Errorf("prepare the state folder: %w", err)
 	}
-	return &Host{
-		dir: dir, limits: limits, bucket: bucket, prefetching: make(chan struct{}, limits.prefetchers()),
-		blocks: pebble.NewCache(limits.blockBytes()), files: pebble.NewFileCache(2, maxOpenTables),
-	}, nil
+	h := &Host{limits: limits, bucket: bucket}
+	h.disks = disk.NewShared(dir, limits.blockBytes(), limits.prefetchers(), room{h})
+	return h, nil
 }
 
 // Close frees the host, after all its states are closed.
-func (h *Host) Close() {
-	h.files.Unref()
-	h.blocks.Unref()
-}
+func (h *Host) Close() { h.disks.Close() }
 
 // Bucket returns the host's bucket, or nil.
-func (h *Host) Bucket() *Bucket { return h.bucket }
+func (h *Host) Bucket() *snapshot.Bucket { return h.bucket }
 
 // SawTimeout tells the host that an invocation may last this long.
 func (h *Host) SawTimeout(timeout time.Duration) {
@@ -84,7 +75,14 @@ func (h *Host) SawTimeout(timeout time.Duration) {
 // grace is how long an object outlives the last kept snapshot that names it.
 func (h *Host) grace() time.Duration { return 2 * time.Duration(h.functionTimeout.Load()) }
 
-func (h *Host) checkDisk(more int64) error {
+// room is a host's [disk.Room].
+type room struct{ *Host }
+
+func (h room) Full() error {
+	return fault.Haltf("%w: the disk filled up before the %d MB that WADI_DISK_MB promises: raise the function's ephemeral storage, or keep other files out of it", ErrNoRoom, h.limits.DiskBytes>>20)
+}
+
+func (h room) Check(more int64) error {
 	if need := h.onDisk.Load() + more; need > h.limits.tableBytes() {
 		return fault.Haltf("%w: it needs %.1f MB of disk, and may use 70%% of the function's %d MB: raise the function's ephemeral storage (WADI_DISK_MB), or spread the keys over more partitions",
 			ErrNoRoom, float64(need)/(1<<20), h.limits.DiskBytes>>20)

@@ -1,17 +1,15 @@
 package state
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/wadi-streams/wadi/internal/checkpoint"
-	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/record"
+	"github.com/wadi-streams/wadi/state/snapshot"
 )
 
 // Changelogs is a task's changelog partitions, numbered as its stores are.
@@ -48,12 +46,6 @@ type Hydration struct {
 	Base     string
 	Replayed int64
 }
-
-// worthASnapshot is how many records a snapshot must save for a warm store to be given up.
-const worthASnapshot = 200_000
-
-// s3Patience is how long a task waits for S3 before it rebuilds from the changelog.
-const s3Patience = 5 * time.Second
 
 // errUnfit means that a base cannot be shown to be a prefix of the changelog.
 var errUnfit = errors.New("it does not fit the changelog")
@@ -108,134 +100,28 @@ func (s *State) damage() error {
 	if s.disk == nil {
 		return nil
 	}
-	return s.disk.damage()
+	return s.disk.Damage()
 }
 
 func (s *State) distrustSnapshots() {
 	if s.snapshots != nil {
-		s.snapshots.distrusted.Store(true)
+		s.snapshots.Distrust()
 	}
 }
 
 func (s *State) reject(ctx context.Context, c *candidates, base string, why error) {
 	s.log.Warn("base refused", "base", base, "why", why)
 	s.distrustSnapshots()
-	if errors.Is(why, errSilent) {
+	if errors.Is(why, snapshot.ErrSilent) {
 		*c = candidates{err: why} // Another snapshot would only mean another wait.
 	}
-	if lost, ok := errors.AsType[*lostObject](s.damage()); ok {
-		s.snapshots.condemn(ctx, lost.name)
+	if lost, ok := errors.AsType[*snapshot.LostObject](s.damage()); ok {
+		s.snapshots.Condemn(ctx, lost)
 	}
 	s.discard()
 }
 
-// candidates lists the kept snapshots once, when first asked, newest first.
-func (s *State) candidates(ctx context.Context) *candidates {
-	return &candidates{list: func() ([]*descriptor, error) {
-		if s.snapshots == nil {
-			return nil, nil
-		}
-		var kept []*descriptor
-		err := s.host.bucket.blocks.check() // A snapshot is of no use without its blocks.
-		if err == nil {
-			kept, err = s.snapshots.kept(ctx)
-		}
-		if err != nil && ctx.Err() == nil {
-			s.log.Warn("base refused", "base", Snapshot, "why", err)
-		}
-		return kept, err
-	}}
-}
-
-type candidates struct {
-	list func() ([]*descriptor, error)
-	err  error
-	left []*descriptor
-}
-
-func (c *candidates) peek() *descriptor {
-	if c.list != nil {
-		c.left, c.err = c.list()
-		c.list = nil
-	}
-	if len(c.left) == 0 {
-		return nil
-	}
-	return c.left[0]
-}
-
-// preferSnapshot gives up a warm store that a snapshot has left far behind.
-func (s *State) preferSnapshot(c *candidates, target Target) {
-	var behind, gain int64
-	for i, store := range s.Stores {
-		behind += target.Ends[i] - store.at.Offset
-	}
-	// The snapshot may hold the very table that had to start again.
-	if behind < worthASnapshot || len(s.restarted) > 0 || c.peek() == nil {
-		return
-	}
-	positions, err := c.peek().positionsOf(s.Stores)
-	for i, at := range positions {
-		gain += at.Offset - s.Stores[i].at.Offset
-	}
-	if err == nil && gain >= worthASnapshot {
-		s.discard()
-	}
-}
-
-func (s *State) chooseBase(ctx context.Context, c *candidates, done *Hydration) (fromNothing bool, err error) {
-	for d := c.peek(); d != nil; d = c.peek() {
-		c.left = c.left[1:]
-		err := s.restore(d)
-		if errors.Is(err, ErrNoRoom) {
-			return false, err
-		}
-		if err == nil {
-			done.Base = Snapshot
-			return false, nil
-		}
-		s.reject(ctx, c, Snapshot, fmt.Errorf("%s: %w", d.key, err))
-	}
-	if ctx.Err() != nil {
-		return false, context.Cause(ctx)
-	}
-	// A rebuild may take far longer than S3 takes to come back.
-	if c.err == nil || errors.Is(c.err, errSilent) {
-		s.blindSince = time.Time{}
-	} else if s.blindSince = cmp.Or(s.blindSince, time.Now()); time.Since(s.blindSince) < s3Patience {
-		return false, fault.Mark(fault.Outage, fmt.Errorf("look for a snapshot: %w", c.err))
-	}
-	s.based, s.rebuilding, done.Base = true, true, Changelog
-	return true, nil
-}
-
-func (s *State) restore(d *descriptor) error {
-	positions, err := d.positionsOf(s.Stores)
-	if err != nil {
-		return err
-	}
-	if slices.ContainsFunc(d.Tables, func(t table) bool { return s.snapshots.condemned(t.Object) }) {
-		return errors.New("it names a lost object")
-	}
-	if s.disk, err = s.openDisk(d); err != nil {
-		return err
-	}
-	for _, at := range d.Positions {
-		if !s.host.readOnly && indexOf(s.Stores, at.Changelog) < 0 {
-			if err := s.disk.excise(at.Changelog); err != nil {
-				return err
-			}
-		}
-	}
-	for i, store := range s.Stores {
-		store.saved = positions[i]
-	}
-	s.based, s.snapshotAt = true, d.Taken
-	s.dropCache()
-	return nil
-}
-
 // Usable reports whether the stores can be read without hydrating again.
 func (s *State) Usable() bool {
-	return s.damage() == nil && !slices.ContainsFunc(s.Stores, func(store *Store) bool { return store.InMemory && !store.whole })
+	return s.damage() == nil && !slices.ContainsFunc(s.Stores, func(store *Store) bool { return store.InMemory && !store.Whole() })
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func indexRows(t *testing.T, store *Store) (n int) {
-	must(t, store.state.disk.each(store.timeline.prefix(), nil, nil, func(string, []byte) bool {
+	must(t, store.state.disk.Each(store.timesPrefix(), nil, nil, func(_, _ []byte) bool {
 		n++
 		return true
 	}))
@@ -24,7 +24,7 @@ func TestMoreStaleRowsThanTheCacheHoldsAreRemoved(t *testing.T) {
 	store := openStore(t, topology.Expiring, cacheBytes)
 	for time := range int64(2) {
 		for i := range keys {
-			must(t, store.Put(fmt.Append(nil, i), []byte("v"), time))
+			store.Put(fmt.Append(nil, i), []byte("v"), time)
 		}
 		commit(t, store, &record.Writer{})
 	}
@@ -47,7 +47,7 @@ func TestEvictionKeepsTheRowsThatAreToBeDeleted(t *testing.T) {
 	const keys = 2000
 	store := openStore(t, topology.Expiring, 16<<10)
 	for i := range int64(keys) {
-		must(t, store.Put(fmt.Append(nil, i), []byte("v"), i))
+		store.Put(fmt.Append(nil, i), []byte("v"), i)
 	}
 	commit(t, store, &record.Writer{})
 	must(t, store.Expire(10, 0))
@@ -62,12 +62,12 @@ func TestEvictionKeepsTheRowsThatAreToBeDeleted(t *testing.T) {
 func TestAnUndoneWriteKeepsTheRowsThatAreToBeDeleted(t *testing.T) {
 	t.Parallel()
 	store := openStore(t, topology.Expiring, 16<<10)
-	must(t, store.Put([]byte("early"), []byte("v"), 1))
-	must(t, store.Put([]byte("late"), make([]byte, 32<<10), 2))
+	store.Put([]byte("early"), []byte("v"), 1)
+	store.Put([]byte("late"), make([]byte, 32<<10), 2)
 	commit(t, store, &record.Writer{})
 	must(t, store.Expire(2, 0))
 	store.state.Keep()
-	must(t, store.Put([]byte("late"), nil, 0))
+	store.Put([]byte("late"), nil, 0)
 	store.state.Undo()
 	commit(t, store, &record.Writer{})
 	if must(t, store.state.spill()); indexRows(t, store) != 1 {

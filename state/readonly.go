@@ -1,7 +1,6 @@
 package state
 
 import (
-	"context"
 	"log/slog"
 )
 
@@ -28,11 +27,3 @@ func (h *Host) Crowded() bool { return h.cached.Load() > 2*h.limits.cacheBytes()
 
 // OnDisk reports whether the state has a database, and so holds a few file descriptors.
 func (s *State) OnDisk() bool { return s.disk != nil }
-
-// delete leaves what a replica finds damaged to the folder's own task.
-func (s *snapshots) delete(ctx context.Context, keys []string) error {
-	if s.readOnly {
-		return nil
-	}
-	return s.bucket.delete(ctx, keys)
-}

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,8 @@ import (
 	"github.com/wadi-streams/wadi/internal/fault"
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/record"
+	"github.com/wadi-streams/wadi/state/cache"
+	"github.com/wadi-streams/wadi/state/snapshot"
 )
 
 func (s *State) replay(ctx context.Context, logs Changelogs, target Target, done *Hydration) error {
@@ -40,12 +41,12 @@ func (s *State) replay(ctx context.Context, logs Changelogs, target Target, done
 	if s.disk == nil {
 		return nil
 	}
-	return s.disk.fs.awaitFirstBlock(ctx)
+	return s.disk.FS.AwaitFirstBlock(ctx)
 }
 
 func (s *State) replayStore(ctx context.Context, logs Changelogs, i int, target Target, done *Hydration) error {
 	store, end := s.Stores[i], target.Ends[i]
-	if store.at.Offset == notBegun {
+	if store.at.Offset == snapshot.NotBegun {
 		began := time.Now()
 		start, err := logs.Start(ctx, i)
 		if err == nil && store.Global {
@@ -106,6 +107,7 @@ func (s *State) absorb(ctx context.Context, store *Store, data *record.Reader, d
 			return err
 		}
 		store.at.Offset = data.Position()
+		store.Repack()
 		if epoch, known := data.LeaderEpoch(); known && store.Global {
 			store.at.Epoch = max(0, epoch+1)
 		}
@@ -123,7 +125,7 @@ const stepBytes = 256 << 10
 
 func (s *State) applyStep(ctx context.Context, store *Store, data *record.Reader, done *Hydration) (more bool, err error) {
 	var rec record.Record
-	for size := 0; size < stepBytes && err == nil; size += entryOverhead + len(rec.Key) + len(rec.Value) {
+	for size := 0; size < stepBytes && err == nil; size += cache.EntryBytes + len(rec.Key) + len(rec.Value) {
 		switch {
 		case !data.Next(&rec):
 			return false, data.Err()
@@ -137,7 +139,7 @@ func (s *State) applyStep(ctx context.Context, store *Store, data *record.Reader
 		for _, header := range rec.Headers {
 			size += len(header.Key) + len(header.Value) // A global table keeps them.
 		}
-		s.tail += int64(changelogOverhead + len(rec.Key) + len(rec.Value))
+		s.tail += int64(cache.RecordOverhead + len(rec.Key) + len(rec.Value))
 		done.Replayed++
 	}
 	return true, err
@@ -158,20 +160,15 @@ func (s *Store) checkTombstones(tombstones func() (time.Duration, error)) error 
 
 // pin loads an in-memory store from Pebble.
 func (s *State) pin(store *Store) error {
-	if !store.InMemory || store.whole {
+	if !store.InMemory || store.Whole() {
 		return nil
 	}
-	var tooLarge error
-	err := s.disk.each(store.Changelog, nil, nil, func(key string, stored []byte) bool {
-		store.adopt(key, stored)
+	err := store.Pin(func() error {
 		s.account()
-		tooLarge = s.host.checkPinned()
-		return tooLarge == nil
+		return s.host.checkPinned()
 	})
-	if err = cmp.Or(err, tooLarge); err != nil {
+	if err != nil {
 		s.dropCache()
-		return err
 	}
-	store.whole = true
-	return nil
+	return err
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/record"
+	"github.com/wadi-streams/wadi/state/snapshot"
 )
 
 // A packedLog serves all that it has, compressed, in one fetch.
@@ -84,7 +85,7 @@ func (l packedLogs) hydrate(tb testing.TB, s *State) (done Hydration) {
 	return done
 }
 
-func smallHost(tb testing.TB, bucket *Bucket) *Host {
+func smallHost(tb testing.TB, bucket *snapshot.Bucket) *Host {
 	host, err := NewHost(tb.TempDir(), Limits{MemoryBytes: 8 << 20, DiskBytes: 1 << 30, SnapshotBytes: 1 << 30}, bucket)
 	must(tb, err)
 	host.SawTimeout(time.Minute)
@@ -116,7 +117,7 @@ func TestReplayTendsTheCacheWithinAFetch(t *testing.T) {
 	store := s.Stores[0]
 	var peak int64
 	store.Follow = func(_ context.Context, rec *record.Record) error {
-		peak = max(peak, store.size)
+		peak = max(peak, store.Size())
 		return store.Apply(rec)
 	}
 	logs.hydrate(t, s)

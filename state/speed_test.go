@@ -9,6 +9,7 @@ import (
 	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/record"
 	"github.com/wadi-streams/wadi/internal/topology"
+	"github.com/wadi-streams/wadi/state/cache"
 )
 
 // fetch is about how many small records a task gets at a time.
@@ -38,11 +39,14 @@ func BenchmarkUpdate(b *testing.B) {
 								commit(b, store, changelog)
 							}
 						}
+						if i%cache.Run == 0 {
+							store.state.Warm(keys[i:][:cache.Run])
+						}
 						store.state.Expect(0, key)
 						_, _, err := store.Get(key)
 						must(b, err)
 					}
-					must(b, store.Put(key, values[random.IntN(len(values)-100):][:100], 0))
+					store.Put(key, values[random.IntN(len(values)-100):][:100], 0)
 					store.state.Keep()
 				}
 				commit(b, store, changelog)
@@ -74,8 +78,8 @@ func BenchmarkJoin(b *testing.B) {
 		slots, err = store.Slots(slots[:0], of, program.Period{From: max(0, now-retention), To: now, ToEnd: true})
 		must(b, err)
 		key = append(binary.BigEndian.AppendUint64(append(key[:0], of...), uint64(now)), 0, 0, 0, 0)
-		must(b, store.Put(key, value, now))
-		if store.state.Keep(); now%maxPageEntries == 0 {
+		store.Put(key, value, now)
+		if store.state.Keep(); now%256 == 0 {
 			must(b, store.Expire(now-retention, now))
 		}
 		if now%fetch == 0 {

@@ -6,6 +6,10 @@ import (
 	"log/slog"
 	"sync/atomic"
 	"time"
+
+	"github.com/wadi-streams/wadi/state/cache"
+	"github.com/wadi-streams/wadi/state/disk"
+	"github.com/wadi-streams/wadi/state/snapshot"
 )
 
 // A State is one task's stores. One goroutine uses it at a time.
@@ -15,12 +19,13 @@ import (
 // undone by dropping the cache and replaying the changelog.
 type State struct {
 	Stores []*Store
+	cache.Journal
 
 	host      *Host
 	log       *slog.Logger
-	snapshots *snapshots
+	snapshots *snapshot.Folder
 	// disk is nil until something must be written out or a snapshot is opened.
-	disk *disk
+	disk *disk.DB
 	// reads bounds the fetches of snapshot blocks that a handler waits for.
 	reads atomic.Pointer[context.Context]
 	based bool
@@ -36,13 +41,8 @@ type State struct {
 	// cramped means that the cache should be emptied before it is full, to make room for a Gather.
 	cramped bool
 
-	undo     []change
-	oldBytes []byte
-	// paged means that an index has been read from Pebble since the present record's first write.
-	paged bool
-	// pending is the open batch's changelog bytes, and kept what it was before the present record.
-	pending, kept int
-	sealed        int
+	// sealed counts the batches that are being committed.
+	sealed int
 	// tail is the changelog bytes since the last snapshot.
 	tail       int64
 	snapshotAt time.Time
@@ -51,25 +51,14 @@ type State struct {
 	cached, pinned, onDisk tally
 }
 
-// change is how to undo one write.
-type change struct {
-	store *Store
-	entry *entry
-	// The entry as it was. Its value lies in oldBytes.
-	flags
-	time     int64
-	present  bool
-	from, to int
-}
-
 // Open returns the empty state of a task whose snapshots lie under prefix. Hydrate it before use.
 func (h *Host) Open(prefix string, specs []Spec, log *slog.Logger) *State {
 	s := &State{host: h, log: log}
 	if h.bucket != nil && len(specs) > 0 {
-		s.snapshots = &snapshots{bucket: h.bucket, prefix: prefix, log: log, readOnly: h.readOnly}
+		s.snapshots = snapshot.NewFolder(h.bucket, prefix, h.readOnly, log)
 	}
 	for _, spec := range specs {
-		s.Stores = append(s.Stores, &Store{Spec: spec, state: s})
+		s.Stores = append(s.Stores, newStore(s, spec))
 	}
 	h.states.Add(int64(min(len(specs), 1)))
 	s.Bind(context.Background())
@@ -90,7 +79,7 @@ func (s *State) Close() {
 func (s *State) discard() {
 	s.stopUpload()
 	if s.disk != nil {
-		s.disk.close()
+		s.disk.Close()
 	}
 	s.disk, s.based, s.rebuilding, s.tail, s.snapshotAt = nil, false, false, 0, time.Now()
 	s.restarted = nil
@@ -104,60 +93,21 @@ func (s *State) discard() {
 func (s *State) dropCache() {
 	for _, store := range s.Stores {
 		store.at = store.saved
-		store.timeline = newTimeline(store)
-		store.clear(s.disk == nil)
+		store.Clear(s.disk == nil)
 	}
-	s.undo, s.oldBytes, s.pending, s.kept, s.sealed = nil, nil, 0, 0, 0
+	s.Journal, s.sealed = cache.Journal{}, 0
 	s.account()
 }
 
-func (s *State) remember(store *Store, e *entry) {
-	from := len(s.oldBytes)
-	s.paged = s.paged && len(s.undo) > 0
-	s.oldBytes = append(s.oldBytes, e.value...)
-	s.undo = append(s.undo, change{store, e, e.flags, e.time, e.value != nil, from, len(s.oldBytes)})
+func (s *State) openDisk(from *snapshot.Descriptor) (err error) {
+	s.disk, err = s.host.disks.Open(s.snapshots, from, func() context.Context { return *s.reads.Load() }, s.log)
+	return err
 }
-
-// Keep accepts the writes of the present record.
-func (s *State) Keep() {
-	for i := range s.undo {
-		// A busy session leaves a deleted entry at each record, which the next would have to pass.
-		if c := &s.undo[i]; c.store.fleeting(c.entry) {
-			c.store.prune(c.entry)
-		}
-	}
-	s.undo, s.oldBytes, s.kept = s.undo[:0], s.oldBytes[:0], s.pending
-}
-
-// Undo takes back the writes of the present record.
-func (s *State) Undo() {
-	for i := len(s.undo) - 1; i >= 0; i-- {
-		c := s.undo[i]
-		var value []byte
-		if c.present {
-			value = append([]byte{}, s.oldBytes[c.from:c.to]...)
-		}
-		c.store.assign(c.entry, value, c.time)
-		c.entry.flags = c.flags
-		if !c.changed {
-			c.store.changed = c.store.changed[:len(c.store.changed)-1]
-		}
-		// An entry made by this write says nothing of what Pebble holds.
-		if !c.present && !c.dirty {
-			c.store.retract(c.entry)
-		}
-	}
-	s.undo, s.pending = s.undo[:0], s.kept
-	s.Keep()
-}
-
-// Pending returns about how many bytes the open batch will add to the changelogs.
-func (s *State) Pending() int { return s.pending }
 
 // Seal notes that the open batch, drained from every store, is being committed.
 func (s *State) Seal() {
-	s.tail += int64(s.pending)
-	s.pending, s.kept = 0, 0
+	s.tail += int64(s.Pending())
+	s.Reset()
 	s.sealed++
 }
 
@@ -176,15 +126,16 @@ func (s *State) Confirm(at time.Time) {
 	}
 }
 
-func (s *State) settled() bool { return s.sealed == 0 && s.pending == 0 }
+func (s *State) settled() bool { return s.sealed == 0 && s.Pending() == 0 }
 
 // Rest drops whatever is not known to be committed, and lets go of files until the next read.
 func (s *State) Rest() {
 	if !s.settled() {
 		s.dropCache()
 	}
-	if s.subject = (subject{}); s.disk != nil {
-		s.disk.rest()
+	s.subject = subject{}
+	if s.disk != nil {
+		s.disk.Rest()
 	}
 	s.account()
 }
@@ -192,17 +143,11 @@ func (s *State) Rest() {
 func (s *State) account() {
 	var cached, pinned, onDisk int64
 	for _, store := range s.Stores {
-		if store.InMemory {
-			cached, pinned = cached+store.dead, pinned+max(0, store.size-store.dead)
-		} else {
-			cached += store.size
-		}
-		if store.timeline != nil {
-			cached += store.timeline.index.staleSize
-		}
+		kept, evictable := store.Memory(store.InMemory)
+		pinned, cached = pinned+kept, cached+evictable
 	}
 	if s.disk != nil {
-		onDisk = s.disk.size
+		onDisk = s.disk.Size()
 	}
 	s.cached.set(&s.host.cached, cached)
 	s.pinned.set(&s.host.pinned, pinned)

@@ -78,7 +78,7 @@ type storeMachine struct {
 var (
 	// Few letters make keys collide and share prefixes; the long ones do not fit in an entry.
 	someKey   = rapid.OneOf(rapid.StringOfN(rapid.RuneFrom([]rune("ab\x00")), 0, 3, -1), rapid.Just(strings.Repeat("a", 44)), rapid.Just(strings.Repeat("b", 60)))
-	someValue = rapid.OneOf(rapid.StringOfN(rapid.RuneFrom([]rune("xyz")), 0, 50, -1), rapid.Just(strings.Repeat("v", 300)))
+	someValue = rapid.OneOf(rapid.StringOfN(rapid.RuneFrom([]rune("xyz")), 0, 50, -1), rapid.Just(strings.Repeat("v", 300)), rapid.Just(strings.Repeat("w", 9000)))
 )
 
 func ok(t *rapid.T, err error) {
@@ -91,7 +91,7 @@ func ok(t *rapid.T, err error) {
 // key draws a key with the times that the store's layout adds to it.
 func (m *storeMachine) key(t *rapid.T) string {
 	key := []byte(someKey.Draw(t, "key"))
-	if suffix := m.store.suffix; suffix > 0 {
+	if suffix := m.store.Layout.KeySuffix(); suffix > 0 {
 		key = binary.BigEndian.AppendUint64(key, rapid.Uint64Range(0, 4).Draw(t, "at"))
 		key = append(append(key, make([]byte, suffix-9)...), rapid.ByteRange(0, 1).Draw(t, "last"))
 	}
@@ -100,21 +100,25 @@ func (m *storeMachine) key(t *rapid.T) string {
 
 // at returns the time by which a present key is ordered.
 func (m *storeMachine) at(key string) int64 {
-	if m.store.suffix > 0 {
-		return int64(key[len(key)-m.store.suffix+7])
+	if m.store.Layout.KeySuffix() > 0 {
+		return int64(key[len(key)-m.store.Layout.KeySuffix()+7])
 	}
-	return digitOf(m.now[key])
+	return stampOf(m.now[key])
+}
+
+func (m *storeMachine) orderedByTime() bool {
+	return m.store.Layout != topology.Plain && m.store.Layout != topology.Timestamped
 }
 
 func (m *storeMachine) Slots(t *rapid.T) {
-	if m.store.suffix == 0 {
+	if m.store.Layout.KeySuffix() == 0 {
 		t.Skip("no windows")
 	}
 	of, from := someKey.Draw(t, "key"), rapid.Int64Range(0, 4).Draw(t, "from")
 	to := rapid.SampledFrom([]int64{0, 2, 3, 4}).Draw(t, "to")
 	var want, got []string
 	for _, key := range slices.Sorted(maps.Keys(m.now)) {
-		if key[:len(key)-m.store.suffix] == of && m.at(key) >= from && m.at(key) <= to {
+		if key[:len(key)-m.store.Layout.KeySuffix()] == of && m.at(key) >= from && m.at(key) <= to {
 			want = append(want, key, m.now[key])
 		}
 	}
@@ -129,7 +133,7 @@ func (m *storeMachine) Slots(t *rapid.T) {
 }
 
 func (m *storeMachine) Expire(t *rapid.T) {
-	if m.store.timeline == nil {
+	if !m.orderedByTime() {
 		t.Skip("not ordered by time")
 	}
 	horizon := rapid.Int64Range(0, 3).Draw(t, "horizon")
@@ -138,7 +142,7 @@ func (m *storeMachine) Expire(t *rapid.T) {
 }
 
 func (m *storeMachine) Gather(t *rapid.T) {
-	if m.store.whole {
+	if m.store.Whole() {
 		t.Skip("all is cached")
 	}
 	var keys [][]byte
@@ -159,16 +163,16 @@ func (m *storeMachine) PutMany(t *rapid.T) {
 
 func (m *storeMachine) Put(t *rapid.T) {
 	key, value := m.key(t), someValue.Draw(t, "value")
-	value += string(rune('0' + rapid.IntRange(0, 4).Draw(t, "time")))
-	ok(t, m.store.Put([]byte(key), []byte(value), digitOf(value)))
+	value = string(binary.BigEndian.AppendUint64([]byte(value), rapid.Uint64Range(0, 4).Draw(t, "time")))
+	m.store.Put([]byte(key), []byte(value), stampOf(value))
 	m.now[key] = value
 }
 
-// digitOf lets the maps stand for times too: each value is written at the time that its last digit gives.
-func digitOf(value string) int64 { return int64(value[len(value)-1] - '0') }
+// stampOf lets the maps stand for times too: each value is written at the time that it ends in, which is also its deadline.
+func stampOf(value string) int64 { return int64(value[len(value)-1]) }
 
 func (m *storeMachine) ByTime(t *rapid.T) {
-	if m.store.timeline == nil {
+	if !m.orderedByTime() {
 		t.Skip("not ordered by time")
 	}
 	keys := slices.SortedFunc(maps.Keys(m.now), func(a, b string) int {
@@ -197,7 +201,7 @@ func (m *storeMachine) ByTime(t *rapid.T) {
 			t.Fatalf("got %d entries of %d", len(entries), len(keys))
 		}
 		for _, entry := range entries {
-			if string(entry.Key) != keys[0] || string(entry.Value) != m.now[keys[0]] || entry.Time != digitOf(m.now[keys[0]]) {
+			if string(entry.Key) != keys[0] || string(entry.Value) != m.now[keys[0]] || entry.Time != stampOf(m.now[keys[0]]) {
 				t.Fatalf("got %+v, want key %q", entry, keys[0])
 			}
 			if keys = keys[1:]; entry.At != span.From {
@@ -216,14 +220,17 @@ func (m *storeMachine) Delete(t *rapid.T) {
 	if len(m.now) > 0 && rapid.Bool().Draw(t, "present") {
 		key = rapid.SampledFrom(slices.Sorted(maps.Keys(m.now))).Draw(t, "key")
 	}
-	ok(t, m.store.Put([]byte(key), nil, 0))
+	m.store.Put([]byte(key), nil, 0)
 	delete(m.now, key)
 }
 
 func (m *storeMachine) Get(t *rapid.T) {
 	key := m.key(t)
-	got, _, err := m.store.Get([]byte(key))
+	got, time, err := m.store.Get([]byte(key))
 	ok(t, err)
+	if got != nil && m.store.Layout != topology.Plain && time != stampOf(string(got)) {
+		t.Fatalf("%q has the time %d", got, time)
+	}
 	if want, found := m.now[key]; found != (got != nil) || want != string(got) {
 		t.Fatalf("got %q (nil: %t), want %q (found: %t)", got, got == nil, want, found)
 	}
@@ -313,16 +320,33 @@ func (m *storeMachine) hydrate(t *rapid.T) {
 	m.now, m.kept = maps.Clone(m.committed), maps.Clone(m.committed)
 }
 
+// Evict keeps any part of the hot keys, where a full cache would keep half.
+func (m *storeMachine) Evict(t *rapid.T) {
+	m.Spill(t)
+	if m.store.InMemory {
+		m.store.Shrink()
+	} else {
+		m.store.Evict(rapid.Int64Range(0, 3000).Draw(t, "keep"))
+	}
+}
+
+// DeleteMany leaves enough deleted keys in a row for a scan to note them.
+func (m *storeMachine) DeleteMany(t *rapid.T) {
+	if m.store.Layout.KeySuffix() > 0 {
+		t.Skip("has windows")
+	}
+	prefix := someKey.Draw(t, "prefix")
+	for last := range 20 {
+		key := prefix + string(rune('a'-10+last))
+		m.store.Put([]byte(key), nil, 0)
+		delete(m.now, key)
+	}
+}
+
 func (m *storeMachine) Check(t *rapid.T) {
-	var size int64
-	for key := range m.store.series {
-		size += int64(seriesOverhead + len(key))
-	}
-	for e := range m.store.all() {
-		size += int64(entryOverhead + len(e.key) + cap(e.value))
-	}
-	if size != m.store.size {
-		t.Fatalf("the entries take %d bytes, and %d are counted", size, m.store.size)
+	pinned, _ := m.store.Memory(true)
+	if pinned < 0 || (m.store.InMemory && m.store.Layout.KeySuffix() == 0 && (pinned == 0) != (len(m.now) == 0)) {
+		t.Fatalf("%d entries are counted as %d bytes", len(m.now), pinned)
 	}
 }
 
@@ -330,7 +354,7 @@ func TestAStoreBehavesAsAMapThroughUndoSpillsAndFailedCommits(t *testing.T) {
 	dir := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
 		spec := Spec{Name: "s", Changelog: kafka.TopicID{1, 15: 0xff}, InMemory: rapid.Bool().Draw(t, "in memory")}
-		spec.Layout = rapid.SampledFrom([]topology.Layout{topology.Plain, topology.Expiring, topology.Window, topology.Session}).Draw(t, "layout")
+		spec.Layout = rapid.SampledFrom([]topology.Layout{topology.Plain, topology.Timestamped, topology.Expiring, topology.Deadline, topology.Window, topology.Session}).Draw(t, "layout")
 		limits := Limits{MemoryBytes: 1 << 20, DiskBytes: 1 << 30}
 		if !spec.InMemory {
 			limits.MemoryBytes = 8 << 10 // A cache of a few entries.
@@ -354,7 +378,8 @@ func TestUncommittedWritesNeverReachTheDisk(t *testing.T) {
 	defer host.Close()
 	s := host.Open("task", []Spec{{Name: "s"}}, slog.New(slog.DiscardHandler))
 	defer s.Close()
-	if err := errors.Join(s.Stores[0].Put([]byte("k"), []byte("v"), 0), s.Tend()); !errors.Is(err, errUnsettled) {
+	s.Stores[0].Put([]byte("k"), []byte("v"), 0)
+	if err := s.Tend(); !errors.Is(err, errUnsettled) {
 		t.Fatalf("got %v, want a refusal", err)
 	}
 }

@@ -3,7 +3,8 @@ package state
 import (
 	"time"
 
-	"github.com/wadi-streams/wadi/internal/topology"
+	"github.com/wadi-streams/wadi/state/cache"
+	"github.com/wadi-streams/wadi/state/disk"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 func (s *State) NeedsTending() bool {
 	s.account()
 	return s.overCache() || s.snapshotDue() || (s.pinned.own > 0 && s.host.checkPinned() != nil) ||
-		(s.disk != nil && s.disk.needsTending())
+		(s.disk != nil && s.disk.NeedsTending())
 }
 
 // allowance lets a task's cache use what the others leave, but always its own share.
@@ -43,21 +44,16 @@ func (s *State) snapshotDue() bool {
 // Nothing may be uncommitted.
 func (s *State) Tend() error {
 	if s.disk != nil {
-		if err := s.disk.tend(); err != nil {
+		if err := s.disk.Tend(); err != nil {
 			return err
 		}
 	}
-	if s.account(); s.overCache() {
+	s.account()
+	if s.overCache() {
 		if err := s.spill(); err != nil {
 			return err
 		}
-		for _, store := range s.Stores {
-			if !store.InMemory {
-				store.clear(false)
-			}
-		}
-		s.cramped = false
-		s.account()
+		s.evict()
 	}
 	if s.pinned.own > 0 {
 		if err := s.host.checkPinned(); err != nil {
@@ -70,41 +66,43 @@ func (s *State) Tend() error {
 	return nil
 }
 
+// evict leaves the caches their hot keys, in up to half of the allowance.
+func (s *State) evict() {
+	share := min(1, float64(s.allowance()/2)/float64(max(1, s.cached.own)))
+	for _, store := range s.Stores {
+		if store.InMemory {
+			store.Shrink()
+		} else {
+			store.Evict(int64(share * float64(store.Size())))
+		}
+	}
+	s.cramped = false
+	s.account()
+}
+
 // spill writes what Pebble lacks. The cache keeps it too.
-func (s *State) spill() (err error) {
+func (s *State) spill() error {
 	if !s.settled() {
 		return errUnsettled
 	}
-	var runs, indexes []run
-	for _, store := range s.Stores {
-		r := run{changelog: store.Changelog, timed: store.Layout != topology.Plain}
-		for e := range store.all() {
-			if e.dirty {
-				r.entries = append(r.entries, e)
-			}
-		}
-		if runs = append(runs, r); store.timeline != nil {
-			indexes = append(indexes, store.timeline.unsavedRows())
-		}
-	}
 	if s.disk == nil {
-		if s.disk, err = s.openDisk(nil); err != nil {
+		if err := s.openDisk(nil); err != nil {
 			return err
 		}
 	}
-	if err := s.disk.write(append(indexes, runs...)); err != nil {
+	var spills []cache.Spill
+	var runs []disk.Run
+	for _, store := range s.Stores {
+		spill := store.Spill()
+		spills = append(spills, spill)
+		runs = append(runs, disk.Run{Changelog: store.timesPrefix(), Writes: spill.Times()}, disk.Run{Changelog: store.Changelog, Writes: spill.Entries()})
+	}
+	if err := s.disk.Write(runs); err != nil {
 		return err
 	}
 	for i, store := range s.Stores {
-		for _, e := range runs[i].entries {
-			if e.dirty, e.unsaved = false, e.value == nil; e.value == nil {
-				store.forget(e)
-			}
-		}
-		if store.timeline != nil {
-			store.timeline.saved()
-		}
-		store.saved, store.last, store.dead = store.at, nil, 0
+		spills[i].Saved()
+		store.saved = store.at
 	}
 	s.account()
 	return nil
@@ -114,4 +112,4 @@ func (s *State) spill() (err error) {
 func (s *State) HasTail() bool { return s.snapshots != nil && (s.Uploading() || s.tail > 0) }
 
 // Working reports whether a download, compaction or upload is under way. They advance only during invocations.
-func (s *State) Working() bool { return s.Uploading() || (s.disk != nil && s.disk.working()) }
+func (s *State) Working() bool { return s.Uploading() || (s.disk != nil && s.disk.Working()) }

@@ -23,12 +23,12 @@ func (s *State) Snapshot() error {
 	if err := s.spill(); err != nil {
 		return err
 	}
-	checkpoint, err := s.disk.checkpoint()
+	checkpoint, err := s.disk.Checkpoint()
 	if err != nil {
 		return err
 	}
 	for _, store := range s.Stores {
-		checkpoint.positions = append(checkpoint.positions, store.saved)
+		checkpoint.Positions = append(checkpoint.Positions, store.saved)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	u := &upload{cancel: cancel, done: make(chan struct{}), covers: s.tail}
@@ -36,8 +36,9 @@ func (s *State) Snapshot() error {
 	go func() {
 		defer close(u.done)
 		defer cancel()
-		defer checkpoint.remove()
-		if u.err = s.snapshots.save(ctx, checkpoint, s.host.grace()); u.err != nil && ctx.Err() == nil {
+		defer checkpoint.Remove()
+		u.err = s.snapshots.Save(ctx, checkpoint, s.host.grace())
+		if u.err != nil && ctx.Err() == nil {
 			s.log.Warn("snapshot failed; the changelog still holds everything", "error", u.err)
 		}
 	}()
@@ -82,16 +83,9 @@ func (s *State) stopUpload() {
 }
 
 // SnapshotTaken returns the time of the newest snapshot that the state has read or written, or zero.
-func (s *State) SnapshotTaken() (newest time.Time) {
+func (s *State) SnapshotTaken() time.Time {
 	if s.snapshots == nil {
-		return newest
+		return time.Time{}
 	}
-	s.snapshots.mu.Lock()
-	defer s.snapshots.mu.Unlock()
-	for _, d := range s.snapshots.known {
-		if d.Taken.After(newest) {
-			newest = d.Taken
-		}
-	}
-	return newest
+	return s.snapshots.Newest()
 }

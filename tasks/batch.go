@@ -238,5 +238,6 @@ func (c *changelog) Put(key, value []byte, at int64) (err error) {
 	if err := c.batch.charge(entrySize(key, value)); err != nil {
 		return err
 	}
-	return c.Store.Put(key, value, at)
+	c.Store.Put(key, value, at)
+	return nil
 }

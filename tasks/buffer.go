@@ -86,7 +86,7 @@ func (b *buffer) add(rec *record.Record, writer, at int64) (turn int64, err erro
 
 // put writes straight to the store, as sizes are checked already and no result depends on the timestamp.
 func (b *buffer) put(key, value []byte) {
-	_ = b.log.Store.Put(key, value, b.log.batch.now) // It only writes to the cache.
+	b.log.Store.Put(key, value, b.log.batch.now)
 	b.keep()
 	b.peeked = false
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/wadi-streams/wadi/internal/kafka"
 	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/record"
+	"github.com/wadi-streams/wadi/state/cache"
 )
 
 // A Feed gives a task the records of one input, as [kafka.Stream] does.
@@ -34,6 +35,8 @@ type input struct {
 	buffer *buffer
 	// gathered is how many more records may be taken before the state is shown the keys ahead.
 	gathered int
+	// warmed is the same, for the few that the processor's caches are warmed for.
+	warmed int
 	// checked is the offset after the last record that was found readable.
 	checked int64
 	// valued is the first record with a value after a run of tombstones.
@@ -196,6 +199,10 @@ func (p *Processor) Do(ctx context.Context, next Work) (err error) {
 		if next.in.gathered <= 0 && !p.Careful {
 			p.gather(next.in)
 		}
+		next.in.warmed--
+		if next.in.warmed <= 0 && next.in.buffer == nil && len(p.changelogs) > 0 {
+			p.warm(next.in)
+		}
 		if p.code.Concurrency > 1 && !p.Careful {
 			p.speculate(ctx, position{next.in.index, next.rec.Offset})
 		}
@@ -274,6 +281,14 @@ func (p *Processor) gather(in *input) {
 		in.upcoming(func(rec *record.Record) bool { return yield(rec.Key) })
 	})
 	p.cramped = p.cramped || in.gathered == 0
+}
+
+// warm overlaps the waits for memory of an input's next lookups.
+func (p *Processor) warm(in *input) {
+	var room [cache.Run][]byte
+	keys := in.data.NextKeys(append(room[:0], in.head.Key))
+	p.state.Warm(keys)
+	in.warmed = len(keys)
 }
 
 // backlog returns how many offsets are known to be waiting.

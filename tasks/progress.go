@@ -8,6 +8,7 @@ import (
 	"github.com/wadi-streams/wadi/internal/record"
 	"github.com/wadi-streams/wadi/internal/status"
 	"github.com/wadi-streams/wadi/state"
+	"github.com/wadi-streams/wadi/state/snapshot"
 )
 
 // hydrateOpenly hydrates, and lets wadi status see how far it has got.
@@ -25,7 +26,7 @@ func (l *Leased) hydrateOpenly(ctx context.Context, logs state.Changelogs, targe
 		progress.Store(now)
 	}
 	measure()
-	stop := state.KeepNote(l.shared.Host.Bucket(), l.shared.Program.Topology.App, status.HydrationNotes+l.id.String(), progress.Load)
+	stop := snapshot.KeepNote(l.shared.Host.Bucket(), l.shared.Program.Topology.App, status.HydrationNotes+l.id.String(), progress.Load)
 	defer func() { go stop() }() // Records must not wait for the note's requests, which queue behind a snapshot's download.
 	return l.State.Hydrate(ctx, measured{logs, measure}, target, &l.hydration)
 }

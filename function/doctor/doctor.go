@@ -16,7 +16,7 @@ import (
 	"github.com/wadi-streams/wadi/internal/program"
 	"github.com/wadi-streams/wadi/internal/registry"
 	"github.com/wadi-streams/wadi/internal/settings"
-	"github.com/wadi-streams/wadi/state"
+	"github.com/wadi-streams/wadi/state/snapshot"
 )
 
 // Op asks for an examination.
@@ -76,7 +76,7 @@ type Patient struct {
 	Kafka    *kafka.Client
 	Fetcher  *kafka.Fetcher
 	Manifest *manifest.Topic
-	Bucket   *state.Bucket
+	Bucket   *snapshot.Bucket
 	Settings settings.Function
 	// SetUp runs the app's set-up hook, unless it has run.
 	SetUp func(context.Context) error

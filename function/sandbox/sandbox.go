@@ -18,6 +18,7 @@ import (
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/state"
+	"github.com/wadi-streams/wadi/state/snapshot"
 	"github.com/wadi-streams/wadi/tasks"
 )
 
@@ -51,7 +52,7 @@ func newSandbox(config Config) (*sandbox, error) {
 		return nil, err
 	}
 	limits := state.Limits{MemoryBytes: env.MemoryMB << 20, DiskBytes: env.DiskMB << 20, SnapshotBytes: env.SnapshotBytes, CacheBytes: env.CacheMB << 20}
-	host, err := state.NewHost(filepath.Join(config.Dir, "wadi"), limits, state.NewBucket(config.AWS, env.S3Endpoint, env.Bucket))
+	host, err := state.NewHost(filepath.Join(config.Dir, "wadi"), limits, snapshot.NewBucket(config.AWS, env.S3Endpoint, env.Bucket))
 	if err != nil {
 		return nil, err
 	}

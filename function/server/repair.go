@@ -9,7 +9,7 @@ import (
 	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/manifest"
 	"github.com/wadi-streams/wadi/internal/repair"
-	"github.com/wadi-streams/wadi/state"
+	"github.com/wadi-streams/wadi/state/snapshot"
 )
 
 const (
@@ -45,7 +45,7 @@ func (s *Server) apply(ctx context.Context, order repair.Order) (repair.Plan, er
 		defer cancel()
 	}
 	var doing atomic.Pointer[string]
-	defer state.KeepNote(s.bucket, s.Settings.App, repairNote, doing.Load)()
+	defer snapshot.KeepNote(s.bucket, s.Settings.App, repairNote, doing.Load)()
 	repairer := s.repairer()
 	repairer.Doing = func(step string) { doing.Store(&step) }
 	plan, err := repairer.Apply(ctx, remedy)
@@ -54,7 +54,7 @@ func (s *Server) apply(ctx context.Context, order repair.Order) (repair.Plan, er
 }
 
 func (s *Server) doing(ctx context.Context, _ control.None) (string, error) {
-	return state.Notes[string](ctx, s.bucket, s.Settings.App, repairNote)[""], nil
+	return snapshot.Notes[string](ctx, s.bucket, s.Settings.App, repairNote)[""], nil
 }
 
 func (s *Server) pause(ctx context.Context, scopes []manifest.Scope) (repair.Pauses, error) {

@@ -17,7 +17,7 @@ import (
 	"github.com/wadi-streams/wadi/internal/repair"
 	"github.com/wadi-streams/wadi/internal/settings"
 	"github.com/wadi-streams/wadi/internal/status"
-	"github.com/wadi-streams/wadi/state"
+	"github.com/wadi-streams/wadi/state/snapshot"
 )
 
 // Config is the wiring of a server, and of a worker's sandbox too.
@@ -40,7 +40,7 @@ type Server struct {
 	fetcher  *kafka.Fetcher
 	manifest *manifest.Topic
 	// bucket is nil if none is set.
-	bucket *state.Bucket
+	bucket *snapshot.Bucket
 	// replicas is nil until the first query.
 	replicas *replica.Set
 }
@@ -77,7 +77,7 @@ func New(config Config) (_ *Server, err error) {
 	s.fetcher = s.kafka.NewFetcher(50 * time.Millisecond)
 	s.manifest = manifest.NewTopic(s.kafka, s.fetcher, env.App)
 	if env.Bucket != "" {
-		s.bucket = state.NewBucket(config.AWS, env.S3Endpoint, env.Bucket)
+		s.bucket = snapshot.NewBucket(config.AWS, env.S3Endpoint, env.Bucket)
 	}
 	return s, nil
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/wadi-streams/wadi/internal/control"
 	"github.com/wadi-streams/wadi/internal/status"
 	"github.com/wadi-streams/wadi/internal/topology"
-	"github.com/wadi-streams/wadi/state"
+	"github.com/wadi-streams/wadi/state/snapshot"
 )
 
 func (s *Server) status(ctx context.Context, _ control.None) (status.App, error) {
@@ -23,7 +23,7 @@ func (s *Server) status(ctx context.Context, _ control.None) (status.App, error)
 	app, _ := source.Measure(ctx, view) // Its Unmeasured has the error.
 	app.Topology = topology.Topology{}
 
-	hydrations := state.Notes[*status.Hydration](ctx, s.bucket, app.ID, status.HydrationNotes)
+	hydrations := snapshot.Notes[*status.Hydration](ctx, s.bucket, app.ID, status.HydrationNotes)
 	for i := range app.Tasks {
 		task := &app.Tasks[i]
 		if note := hydrations[task.String()]; note != nil && (task.Phase == status.Running || task.Phase == status.Queued) {

@@ -11,7 +11,7 @@ func texts(t *testing.T, batches []Batch) (all []string) {
 	for _, batch := range batches {
 		data := NewReader(slices.Clone(batch.Seal(Producer{ID: 7}, nil)), nil, 0)
 		for rec, offset := new(Record), int64(0); data.Next(rec); offset++ {
-			all = append(all, fmt.Sprint(rec.Offset-offset, rec.Time, string(rec.Key), string(rec.Value), rec.Value == nil, rec.Headers, data.Writer()))
+			all = append(all, fmt.Sprintf("%d %d %v %v %t %v %d", rec.Offset-offset, rec.Time, rec.Key, rec.Value, rec.Value == nil, rec.Headers, data.Writer()))
 		}
 		if err := data.Err(); err != nil {
 			t.Fatal(err)

@@ -104,6 +104,21 @@ func (r *Reader) Keys() iter.Seq[[]byte] {
 	}
 }
 
+// NextKeys appends the keys that Next will soon reach, until into is full. It looks no further than the bytes in hand.
+func (r *Reader) NextKeys(into [][]byte) [][]byte {
+	for rest := (fields{data: r.records}); len(into) < cap(into) && rest.at < len(rest.data) && r.left > 0; {
+		in := fields{data: rest.bytes(), at: 1}
+		in.number()
+		in.number()
+		key := in.bytes()
+		if in.broken {
+			break
+		}
+		into = append(into, key)
+	}
+	return into
+}
+
 // Position returns the offset after everything that Next has passed, markers
 // and aborted records included.
 func (r *Reader) Position() int64 { return r.position }

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 	"slices"
@@ -136,11 +135,9 @@ func (b Batch) Seal(producer Producer, compressor kgo.Compressor) []byte {
 	out := b.bytes
 	attributes := int16(transactionalBit)
 	if compressor != nil {
-		records := out[headerSize:]
-		if packed, codec := compressor.Compress(new(bytes.Buffer), records); packed != nil && len(packed) < len(records) {
-			out = append(make([]byte, headerSize, headerSize+len(packed)), packed...)
-			attributes |= int16(codec)
-		}
+		var codec kgo.CompressionCodecType
+		out, codec = compress(out, compressor)
+		attributes |= int16(codec)
 	}
 	header := kmsg.RecordBatch{
 		Length:               int32(len(out) - lengthEnd),

@@ -67,7 +67,7 @@ type Function struct {
 	// S3Endpoint, if set, is the URL of a service that stands in for S3.
 	S3Endpoint string `env:"WADI_S3_ENDPOINT"`
 	// Compression applies to outputs and changelogs: none, gzip, snappy, lz4 or zstd.
-	Compression string `env:"WADI_COMPRESSION" envDefault:"none"`
+	Compression string `env:"WADI_COMPRESSION" envDefault:"snappy"`
 	MemoryMB    int64  `env:"AWS_LAMBDA_FUNCTION_MEMORY_SIZE" envDefault:"1769"`
 	// DiskMB is the function's ephemeral storage.
 	DiskMB int64 `env:"WADI_DISK_MB" envDefault:"512"`

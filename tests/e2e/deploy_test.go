@@ -23,6 +23,7 @@ func TestADeployKeepsStateAndARenamedStoreHaltsUntilAdopted(t *testing.T) {
 	w := newWorld(t)
 	w.start(w.app(w.count), local.Partitions(2))
 	w.countTo(1, 10)
+	w.quiet() // A lease that is still running would go on with the old code.
 
 	w.deploy(w.app(func(ctx context.Context, r wadi.Record[string, string]) error {
 		if r.Key == "noise" {

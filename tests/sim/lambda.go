@@ -15,6 +15,7 @@ import (
 	"github.com/wadi-streams/wadi/internal/frontier"
 	"github.com/wadi-streams/wadi/internal/lease"
 	"github.com/wadi-streams/wadi/state"
+	"github.com/wadi-streams/wadi/state/snapshot"
 	"github.com/wadi-streams/wadi/tasks"
 )
 
@@ -58,9 +59,9 @@ func (s *sandbox) gate(label string) {
 
 func (s *sandbox) serve() {
 	w := s.w
-	var snapshots *state.Bucket
+	var snapshots *snapshot.Bucket
 	if w.snapshots {
-		snapshots = state.BucketOf(&blobs{s.client, map[string]*transfer{}})
+		snapshots = snapshot.BucketOf(&blobs{s.client, map[string]*transfer{}})
 	}
 	host, err := state.NewHost(filepath.Join(w.dir, s.name), w.limits, snapshots)
 	must(err)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/wadi-streams/wadi/state"
+	"github.com/wadi-streams/wadi/state/snapshot"
 )
 
 // A bucket is S3. Unlike the rest of the model it is also used outside the loop's goroutine.
@@ -26,7 +26,7 @@ type object struct {
 	modified time.Time
 }
 
-// blobs is one sandbox's [state.Blobs]. An error stands for all of a request's attempts, whose pauses are not seeded.
+// blobs is one sandbox's [snapshot.Blobs]. An error stands for all of a request's attempts, whose pauses are not seeded.
 type blobs struct {
 	*client
 	// transfers holds the latest for each folder and verb. It is guarded by the loop's mutex.
@@ -91,7 +91,7 @@ func (b *blobs) Get(ctx context.Context, key string, from, to int64) ([]byte, er
 	err := b.request(ctx, "get", key, func() error {
 		o, exists := b.w.s3.objects[key]
 		if !exists {
-			return state.ErrNoObject
+			return snapshot.ErrNoObject
 		}
 		if data = o.data; to > from {
 			data = data[from:min(to, int64(len(data)))]
@@ -115,8 +115,8 @@ func (b *blobs) Put(ctx context.Context, key string, body io.ReadSeeker) error {
 	})
 }
 
-func (b *blobs) List(ctx context.Context, prefix, _ string) (state.Page, error) {
-	var page state.Page
+func (b *blobs) List(ctx context.Context, prefix, _ string) (snapshot.Page, error) {
+	var page snapshot.Page
 	err := b.request(ctx, "list", prefix, func() error {
 		for _, key := range slices.Sorted(maps.Keys(b.w.s3.objects)) {
 			if strings.HasPrefix(key, prefix) {
@@ -126,7 +126,7 @@ func (b *blobs) List(ctx context.Context, prefix, _ string) (state.Page, error) 
 		return nil
 	})
 	if err != nil {
-		return state.Page{}, err
+		return snapshot.Page{}, err
 	}
 	return page, nil
 }

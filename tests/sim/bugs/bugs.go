@@ -33,7 +33,7 @@ var bugs = []bug{
 			func (b *Block) commitOnce(tasks []*Leased) error {`},
 	}},
 	{"Uncommitted writes stay in the warm store", []edit{
-		{"state/state.go", "if !s.settled() {\n\t\ts.dropCache()", "if !s.settled() {\ns.pending, s.kept, s.sealed = 0, 0, 0"},
+		{"state/state.go", "if !s.settled() {\n\t\ts.dropCache()", "if !s.settled() {\ns.Reset()\ns.sealed = 0"},
 	}},
 	{"A base is used however old its tombstones are", []edit{
 		{"state/replay.go", "if err != nil || age <= kept/10*9 {", "if err != nil || age <= kept/10*9 || true {"},

@@ -1,0 +1,229 @@
+// Package disk keeps a task's committed state in Pebble. Each store's keys start with its changelog's topic id.
+package disk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable/block"
+
+	"github.com/wadi-streams/wadi/internal/fault"
+	"github.com/wadi-streams/wadi/internal/kafka"
+	"github.com/wadi-streams/wadi/state/snapshot"
+)
+
+const (
+	// pebbleFormat is pinned, so that a newer Pebble cannot block a rollback.
+	pebbleFormat = pebble.FormatValueSeparation
+	// PrefixSize is the length of the changelog's topic id, which starts each of a store's keys.
+	PrefixSize = len(kafka.TopicID{})
+	// filterBits for each key let a lookup pass over 99 in 100 of the tables that lack it.
+	filterBits = 10
+)
+
+// maxOpenTables leaves most of a sandbox's 1,024 file descriptors for sockets and for each store's own files.
+const maxOpenTables = 256
+
+// Shared is what a sandbox's databases have in common.
+type Shared struct {
+	dir    string
+	blocks *pebble.Cache
+	files  *pebble.FileCache
+	// prefetching holds a token for each key that is being looked up in S3.
+	prefetching chan struct{}
+	room        Room
+}
+
+// Room is the allowance of disk that the databases share.
+type Room interface {
+	// Check returns an error if the tables may not grow by so many bytes.
+	Check(more int64) error
+	// Full returns the error for a device that has filled up.
+	Full() error
+}
+
+// NewShared keeps databases in dir, with so many bytes of their blocks in memory, and so many keys looked up in S3 at once.
+func NewShared(dir string, blockBytes, prefetchers int64, room Room) *Shared {
+	return &Shared{dir: dir, blocks: pebble.NewCache(blockBytes), files: pebble.NewFileCache(2, maxOpenTables), prefetching: make(chan struct{}, prefetchers), room: room}
+}
+
+// Close frees the caches, after all the databases are closed.
+func (s *Shared) Close() {
+	s.files.Unref()
+	s.blocks.Unref()
+}
+
+// A DB is one task's Pebble database. It is written only by ingesting sorted
+// files, so it needs no log and no memtable, and each write is whole or absent.
+type DB struct {
+	FS *snapshot.FS
+
+	shared *Shared
+	log    *slog.Logger
+	// dir holds the database in "db", and beside it files on their way in or out.
+	dir     string
+	options *pebble.Options
+	db      *pebble.DB
+	size    int64
+	// lookup is reused, because Get passes over the filters of the last level.
+	lookup *pebble.Iterator
+	// ranges is reused, so that a range that follows another finds its blocks in hand.
+	ranges *pebble.Iterator
+	key    []byte
+	// filters is what the last GetAll learnt.
+	filters map[pebble.TableNum]block.Handle
+
+	broken       atomic.Pointer[error]
+	stopPrefetch func()
+}
+
+// Open opens a new database, which is empty or reads a snapshot. For reads, see [snapshot.NewFS].
+func (s *Shared) Open(folder *snapshot.Folder, from *snapshot.Descriptor, reads func() context.Context, log *slog.Logger) (*DB, error) {
+	if err := s.room.Check(from.Size()); err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(s.dir, "")
+	if err != nil {
+		return nil, fault.Mark(fault.Outage, err)
+	}
+	d := &DB{shared: s, log: log, dir: dir, size: from.Size(), stopPrefetch: func() {}}
+	d.FS = snapshot.NewFS(filepath.Join(dir, "db"), folder, reads, d.breaks)
+	err = d.FS.Restore(from)
+	if err == nil {
+		err = d.open()
+	}
+	if err != nil {
+		d.Close()
+		return nil, fault.Mark(fault.Outage, fmt.Errorf("open the store: %w", err))
+	}
+	return d, nil
+}
+
+// Size returns the bytes of the tables, as of the last write.
+func (d *DB) Size() int64 { return d.size }
+
+func (d *DB) open() (err error) {
+	d.options = &pebble.Options{
+		FS: d.FS, Cache: d.shared.blocks, FileCache: d.shared.files, FormatMajorVersion: pebbleFormat,
+		DisableWAL: true, MemTableSize: 64 << 10, Logger: pebbleLogger{d.log},
+		// Statistics and compactions read whole files, which must not be done a block at a time from S3.
+		DisableTableStats: true, DisableAutomaticCompactions: !d.FS.Filled(),
+		// Few and late compactions keep a snapshot's upload near the size of what changed.
+		L0CompactionThreshold: 16, L0StopWritesThreshold: 1000, LBaseMaxBytes: 16 << 20,
+		// Each snapshot carries a copy of it.
+		MaxManifestFileSize: 128 << 10,
+		EventListener: &pebble.EventListener{
+			BackgroundError: d.breaks,
+			DataCorruption:  func(info pebble.DataCorruptionInfo) { d.breaks(d.FS.Corrupt(info.Path)) },
+		},
+	}
+	d.options.Levels[0].FilterPolicy = bloom.FilterPolicy(filterBits)
+	// An index in one block is read once for any number of keys.
+	d.options.Levels[0].IndexBlockSize = 256 << 10
+	d.options.Experimental.ReadSamplingMultiplier = -1
+	d.options.EnsureDefaults()
+	d.db, err = pebble.Open(d.FS.Dir, d.options)
+	return err
+}
+
+// breaks records that the database can no longer be trusted. The first cause stands.
+func (d *DB) breaks(err error) { d.broken.CompareAndSwap(nil, &err) }
+
+// Damage returns why the database can no longer be trusted, or nil.
+func (d *DB) Damage() error {
+	if err := d.broken.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// failed marks an error of the disk or of S3, which is never a record's fault.
+func (d *DB) failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	if damage := d.Damage(); damage != nil {
+		err = damage
+	}
+	if errors.Is(err, syscall.ENOSPC) {
+		return d.shared.room.Full()
+	}
+	return fault.Mark(fault.Outage, fmt.Errorf("the store failed: %w", err))
+}
+
+// Rest lets go of files until the next read.
+func (d *DB) Rest() {
+	d.stopPrefetch()
+	for _, reused := range []*pebble.Iterator{d.lookup, d.ranges} {
+		if reused != nil {
+			_ = reused.Close() // Its errors were reported as they happened.
+		}
+	}
+	d.lookup, d.ranges = nil, nil
+}
+
+// Close deletes the database.
+func (d *DB) Close() {
+	d.FS.Close()
+	d.Rest()
+	var err error
+	if d.db != nil {
+		err = d.db.Close()
+	}
+	err = errors.Join(err, os.RemoveAll(d.dir))
+	if err != nil {
+		d.log.Warn("closing a store", "error", err)
+	}
+}
+
+// NeedsTending reports whether Tend has anything to do or to say.
+func (d *DB) NeedsTending() bool {
+	return d.Damage() != nil || (d.options.DisableAutomaticCompactions && d.FS.Filled())
+}
+
+// Tend reopens the database with compactions on, once all of it is local.
+func (d *DB) Tend() error {
+	if err := d.Damage(); err != nil || !d.NeedsTending() {
+		return d.failed(err)
+	}
+	d.Rest()
+	err := d.db.Close()
+	d.db = nil
+	if err == nil {
+		err = d.open()
+	}
+	if err != nil {
+		d.breaks(err)
+	}
+	return d.failed(err)
+}
+
+// Working reports whether a download or a compaction is under way.
+func (d *DB) Working() bool {
+	return d.Damage() == nil && (d.FS.Filling() || d.db.Metrics().Compact.NumInProgress > 0)
+}
+
+// Checkpoint links the present version of the database into a folder, for a snapshot.
+func (d *DB) Checkpoint() (*snapshot.Checkpoint, error) {
+	c := &snapshot.Checkpoint{Dir: filepath.Join(d.dir, "checkpoint"), FS: d.FS}
+	return c, d.failed(d.db.Checkpoint(c.Dir))
+}
+
+type pebbleLogger struct{ log *slog.Logger }
+
+func (pebbleLogger) Infof(string, ...any) {}
+
+// Errorf leaves out the arguments, which may hold keys.
+func (l pebbleLogger) Errorf(format string, _ ...any) { l.log.Warn("pebble", "message", format) }
+
+func (pebbleLogger) Fatalf(format string, args ...any) {
+	panic(fmt.Sprintf("pebble: "+format, args...))
+}
