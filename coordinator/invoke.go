@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/wadi-streams/wadi/coordinator/schedule"
@@ -36,7 +37,7 @@ func (t *term) invoke(ctx context.Context, action schedule.Invoke, current manif
 	if err != nil {
 		log.Warn("lease failed", "error", err)
 		failure := schedule.Failure{Kind: kindOf(err), Cause: err.Error()}
-		if failure.Kind != schedule.Throttled {
+		if failure.Kind != schedule.Throttled && !order.Standby {
 			failure.Offsets = t.offsetsAfter(ctx, order, current)
 		}
 		t.event(func(now time.Time) {
@@ -45,27 +46,35 @@ func (t *term) invoke(ctx context.Context, action schedule.Invoke, current manif
 		})
 		return
 	}
+	logReport(log, report)
+	t.event(func(now time.Time) {
+		t.known.Leases--
+		if !order.Standby {
+			for _, task := range report.Tasks {
+				t.note(task)
+			}
+		}
+		t.scheduler.Reported(now, order.ID, report)
+	})
+}
+
+func logReport(log *slog.Logger, report lease.Report) {
 	var records int64
 	for _, task := range report.Tasks {
 		records += task.Records
-		switch task.Outcome {
-		case lease.OK:
-		case lease.Fenced:
+		switch {
+		case task.Outcome == lease.OK:
+		case report.Standby:
+			log.Warn("the task's standby could not be refreshed", "task", task.String(), "cause", task.Cause)
+		case task.Outcome == lease.Fenced:
 			log.Info("another lease has taken the task", "task", task.String())
-		case lease.Halted:
+		case task.Outcome == lease.Halted:
 			log.Error("task halted", "task", task.String(), "cause", task.Cause)
 		default:
 			log.Warn("task stopped", "task", task.String(), "cause", task.Cause)
 		}
 	}
 	log.Debug("lease ended", "why", report.Ended, "records", records, "took", report.Took)
-	t.event(func(now time.Time) {
-		t.known.Leases--
-		for _, task := range report.Tasks {
-			t.note(task)
-		}
-		t.scheduler.Reported(now, order.ID, report)
-	})
 }
 
 // offsetsAfter reads how far a lease without a report got. It is worth only a short wait.

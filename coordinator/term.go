@@ -37,6 +37,9 @@ type term struct {
 	history
 }
 
+// standbyAfter is longer than the leases of a trickle, which so pays for no standby.
+const standbyAfter = 2 * time.Second
+
 func newTerm(c *Coordinator, g *group) *term {
 	s := c.Settings
 	return &term{
@@ -45,7 +48,7 @@ func newTerm(c *Coordinator, g *group) *term {
 		history: history{tallies: map[topology.TaskID]status.Tally{}, halts: map[topology.TaskID]lease.TaskReport{}},
 		scheduler: schedule.New(schedule.Config{
 			LeaseTime: s.LeaseTime, MaxDelay: s.MaxDelay, CommitInterval: s.CommitInterval, UpkeepAfter: s.UpkeepAfter,
-			MaxConcurrency: s.MaxConcurrency, Seed: rand.Uint64(),
+			MaxConcurrency: s.MaxConcurrency, StandbyBytes: s.StandbyBytes(), StandbyAfter: standbyAfter, Seed: rand.Uint64(),
 		}),
 	}
 }

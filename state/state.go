@@ -37,6 +37,8 @@ type State struct {
 	// blindSince is when S3 began to fail to say which snapshots there are.
 	blindSince time.Time
 
+	standby bool
+
 	subject subject
 	// cramped means that the cache should be emptied before it is full, to make room for a Gather.
 	cramped bool

@@ -32,7 +32,7 @@ func (s *State) allowance() int64 {
 func (s *State) overCache() bool { return s.cramped || s.cached.own > s.allowance() }
 
 func (s *State) snapshotDue() bool {
-	if s.snapshots == nil || s.Uploading() {
+	if s.snapshots == nil || s.standby || s.Uploading() {
 		return false
 	}
 	age := time.Since(s.snapshotAt)

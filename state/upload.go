@@ -17,7 +17,7 @@ type upload struct {
 // Snapshot starts a snapshot in the background, unless one is under way or
 // nothing has changed. Nothing may be uncommitted.
 func (s *State) Snapshot() error {
-	if s.snapshots == nil || s.host.readOnly || s.Uploading() || s.tail == 0 {
+	if s.snapshots == nil || s.host.readOnly || s.standby || s.Uploading() || s.tail == 0 {
 		return nil
 	}
 	if err := s.spill(); err != nil {

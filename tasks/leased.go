@@ -34,9 +34,10 @@ type Turn struct {
 	Stop, Interrupt, Commit context.Context
 	// Sharers is how many tasks share the worker's memory.
 	Sharers int
-	// Slot and Gather are the lease's.
-	Slot   int64
-	Gather time.Duration
+	// Slot, Gather and Standby are the lease's.
+	Standby bool
+	Slot    int64
+	Gather  time.Duration
 }
 
 // A Leased is a task on Kafka, kept warm from one lease to the next.
@@ -83,6 +84,7 @@ func (l *Leased) Begin(turn *Turn, order lease.Task, block *Block, wake func()) 
 	l.turn, l.order, l.block, l.wake, l.slot = turn, order, block, wake, turn.Slot
 	l.hydration, l.openingAt, l.opening = state.Hydration{}, time.Time{}, 0
 	l.State.Bind(turn.Interrupt)
+	l.State.SetStandby(turn.Standby)
 	if block == nil || l.place.hold != block.hold || !l.State.Usable() {
 		l.committed = nil
 	}
@@ -109,6 +111,9 @@ func (l *Leased) Perform(step machine.Step) (r machine.Result) {
 	switch step.Kind {
 	case machine.Hydrate:
 		r.Err = l.catchUp(l.turn.Stop)
+		if r.Err == nil && l.turn.Standby {
+			r.Err = l.State.FinishWork(l.turn.Stop)
+		}
 	case machine.Open:
 		r.Err = l.open()
 		r.Sealed = l.sealed != nil

@@ -37,9 +37,8 @@ func (s *Scheduler) grant(now time.Time, slot *slot) {
 		s.review(now, slot)
 		return
 	}
-	s.granted++
 	g := &grant{slot, now, lease.Lease{
-		ID: strconv.Itoa(s.granted), Slot: slot.number, For: s.config.LeaseTime,
+		ID: s.nextID(), Slot: slot.number, For: s.config.LeaseTime, IfWarm: slot.standby.ready(now),
 		Linger: slot.linger, Gather: s.config.MaxDelay, CommitInterval: s.config.CommitInterval,
 	}}
 	order := &g.lease
@@ -72,7 +71,7 @@ func (s *Scheduler) grant(now time.Time, slot *slot) {
 		}
 	}
 
-	throttled := !s.throttledAt.IsZero() && now.Sub(s.throttledAt) < calmFor
+	throttled := s.throttledLately(now)
 	if throttled || s.slots > s.config.MaxConcurrency {
 		shorten(turnTime)
 	}
@@ -84,6 +83,16 @@ func (s *Scheduler) grant(now time.Time, slot *slot) {
 	}
 	slot.grant, s.leases[order.ID] = g, g
 	s.actions = append(s.actions, Invoke{slot.name, *order})
+	s.reviewStandby(now, slot)
+}
+
+func (s *Scheduler) nextID() string {
+	s.granted++
+	return strconv.Itoa(s.granted)
+}
+
+func (s *Scheduler) throttledLately(now time.Time) bool {
+	return !s.throttledAt.IsZero() && now.Sub(s.throttledAt) < calmFor
 }
 
 // mayGrow reports whether one more slot could run beside those that are running or waiting to, and this one.

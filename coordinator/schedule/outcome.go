@@ -43,6 +43,20 @@ func (s *Scheduler) Reported(now time.Time, id string, report lease.Report) {
 		return
 	}
 	s.throttles, s.resumeAt = 0, time.Time{}
+	switch {
+	case g.lease.Standby:
+		s.refreshed(now, g, &report)
+	case report.Ended == lease.NotWarm:
+		s.end(now, g, func(t *task, _ lease.Task) { t.want(now) }, func(*task, lease.Task) {})
+		g.slot.failOver(now)
+		s.review(now, g.slot)
+	default:
+		s.served(now, g, report)
+	}
+}
+
+// served takes in the report of a lease that ran its slot's tasks.
+func (s *Scheduler) served(now time.Time, g *grant, report lease.Report) {
 	reportOf := func(t *task) lease.TaskReport {
 		if i := slices.IndexFunc(report.Tasks, func(r lease.TaskReport) bool { return r.TaskID == t.id }); i >= 0 {
 			return report.Tasks[i]
@@ -100,10 +114,7 @@ func (s *Scheduler) relieve(now time.Time, full *slot, ended lease.Ending) {
 			t.follows = !t.heardAt.Equal(now) && now.Sub(t.workedAt) >= calmFor
 		})
 	case ended == lease.Crowded:
-		var bytes int64 = 1
-		for _, t := range full.tasks {
-			bytes += t.stateBytes
-		}
+		bytes := 1 + stateBytes(full.tasks)
 		if f := full.family; f.tooBig == 0 || bytes < f.tooBig {
 			f.tooBig = bytes
 		}
@@ -224,6 +235,10 @@ func (s *Scheduler) Failed(now time.Time, id string, failure Failure) {
 	if g == nil {
 		return
 	}
+	if g.lease.Standby {
+		s.refreshed(now, g, nil)
+		return
+	}
 	jitter := s.jitter()
 	if failure.Kind == Throttled {
 		s.end(now, g, func(t *task, _ lease.Task) { t.want(now) }, func(t *task, _ lease.Task) { s.cancelMove(t) })
@@ -257,5 +272,6 @@ func (s *Scheduler) Failed(now time.Time, id string, failure Failure) {
 		}
 		t.want(now) // Even without input, its open transaction must be fenced.
 	}, func(t *task, _ lease.Task) { s.cancelMove(t) })
+	g.slot.failOver(now)
 	s.review(now, g.slot)
 }

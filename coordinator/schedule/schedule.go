@@ -21,6 +21,9 @@ import (
 type Config struct {
 	LeaseTime, MaxDelay, CommitInterval, UpkeepAfter time.Duration
 	MaxConcurrency                                   int
+	// A slot with StandbyBytes of state has a standby while its leases last StandbyAfter. With zero bytes none has.
+	StandbyBytes int64
+	StandbyAfter time.Duration
 	// Seed drives the jitter.
 	Seed uint64
 }
@@ -56,7 +59,9 @@ type Scheduler struct {
 	slots    int
 	leases   map[string]*grant
 	granted  int
-	waiting  map[*task]bool
+	// refreshing counts the leases that are standbys'.
+	refreshing int
+	waiting    map[*task]bool
 
 	alarms alarms
 	// ready holds the slots that wait for an invocation, in turn.
@@ -232,9 +237,14 @@ func (s *Scheduler) Rouse(now time.Time, id topology.TaskID) {
 // Step returns what to do now, and when to call it again if no event comes first (zero for never).
 func (s *Scheduler) Step(now time.Time) (actions []Action, next time.Time) {
 	for len(s.alarms) > 0 && !s.alarms[0].at.After(now) {
-		if rung := heap.Pop(&s.alarms).(alarm); rung.slot.alarmAt.Equal(rung.at) {
+		rung := heap.Pop(&s.alarms).(alarm)
+		if rung.slot.alarmAt.Equal(rung.at) {
 			rung.slot.alarmAt = time.Time{}
 			s.review(now, rung.slot)
+		}
+		if rung.slot.standby.alarmAt.Equal(rung.at) {
+			rung.slot.standby.alarmAt = time.Time{}
+			s.reviewStandby(now, rung.slot)
 		}
 	}
 	for len(s.ready) > 0 && len(s.leases) < s.config.MaxConcurrency && !now.Before(s.resumeAt) {

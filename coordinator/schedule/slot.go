@@ -33,6 +33,8 @@ type slot struct {
 	linger time.Duration
 	// driedAt is when a lease ran out of input, until more arrives.
 	driedAt time.Time
+
+	standby standby
 }
 
 const (
@@ -69,6 +71,7 @@ func (s *Scheduler) newSlot(f *family, now time.Time) *slot {
 
 func (s *Scheduler) openSlot(f *family, number int64, now time.Time) *slot {
 	created := &slot{name: fmt.Sprintf("slot-%d.%d", f.number, number), number: number, family: f, changedAt: now, loadAt: now}
+	created.standby.name = created.name + "b"
 	f.slots = append(f.slots, created)
 	s.slots++
 	return created
@@ -206,11 +209,7 @@ func (slot *slot) fitsInto(now time.Time, other *slot) bool {
 		return false
 	}
 	both := slices.Concat(slot.tasks, other.tasks)
-	var bytes int64
-	for _, t := range both {
-		bytes += t.stateBytes
-	}
 	tooBig := slot.family.tooBig
-	return slot.loadNow(now)+other.loadNow(now) < mergeBelow && (tooBig == 0 || bytes < tooBig/2) &&
+	return slot.loadNow(now)+other.loadNow(now) < mergeBelow && (tooBig == 0 || stateBytes(both) < tooBig/2) &&
 		!slices.ContainsFunc(both, func(t *task) bool { return t.suspected })
 }

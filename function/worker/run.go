@@ -46,7 +46,7 @@ type run struct {
 type event func(now time.Time)
 
 func newRun(ctx context.Context, w *Worker, order lease.Lease) *run {
-	r := &run{Worker: w, order: order, turn: &tasks.Turn{Slot: order.Slot, Gather: order.Gather}, heard: async.NewSignal(), measured: w.read()}
+	r := &run{Worker: w, order: order, turn: &tasks.Turn{Slot: order.Slot, Gather: order.Gather, Standby: order.Standby}, heard: async.NewSignal(), measured: w.read()}
 	// Handlers get no deadline of ours to derive their own from: one that ran
 	// out a moment before ours would look like the record's fault.
 	r.turn.Commit, r.abort = context.WithCancel(context.WithoutCancel(ctx))

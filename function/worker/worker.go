@@ -42,6 +42,9 @@ func (w *Worker) Serve(ctx context.Context, order lease.Lease) (report *lease.Re
 	if order.Fingerprint != w.shared.Fingerprint {
 		return &lease.Report{Fingerprint: w.shared.Fingerprint}, false
 	}
+	if order.IfWarm && len(w.tasks) == 0 {
+		return w.sign(&lease.Report{Ended: lease.NotWarm}), false
+	}
 	began := w.read()
 	deadline, bounded := ctx.Deadline()
 	if !bounded {
@@ -59,16 +62,21 @@ func (w *Worker) Serve(ctx context.Context, order lease.Lease) (report *lease.Re
 	r.begin(machine.Plan(began.at, deadline, order.For))
 	r.loop()
 
-	report = r.report(began.at)
-	report.Fingerprint, report.Load, report.Took = w.shared.Fingerprint, w.loadSince(began), time.Since(began.at)
-	report.Cold, report.MemoryMB, report.DiskMB = !w.served, w.shared.MemoryBytes>>20, w.shared.DiskBytes>>20
-	w.served = true
+	report = w.sign(r.report(began.at))
+	report.Load, report.Took, report.Standby = w.loadSince(began), time.Since(began.at), order.Standby
 	for _, task := range report.Tasks {
 		if task.Outcome != lease.OK && task.Outcome != lease.Fenced {
 			w.shared.Log.Warn("task stopped", "lease", order.ID, "task", task.String(), "outcome", task.Outcome, "cause", task.Cause)
 		}
 	}
 	return report, r.machine.Stuck() || w.hung
+}
+
+// sign adds what a report says of the worker.
+func (w *Worker) sign(report *lease.Report) *lease.Report {
+	report.Fingerprint, report.Cold, report.MemoryMB, report.DiskMB = w.shared.Fingerprint, !w.served, w.shared.MemoryBytes>>20, w.shared.DiskBytes>>20
+	w.served = true
+	return report
 }
 
 // evict closes the warm tasks that are not the lease's, so that its own have all the room.

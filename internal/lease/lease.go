@@ -51,7 +51,11 @@ type Lease struct {
 	CommitInterval time.Duration `json:"commitIntervalNs,omitempty"`
 	// SplitAfter, if set, ends the lease once several tasks have filled the sandbox for this long.
 	SplitAfter time.Duration `json:"splitAfterNs,omitempty"`
-	Tasks      []Task        `json:"tasks"`
+	// Standby means that the lease only prepares its tasks, to keep a second sandbox ready for their slot.
+	Standby bool `json:"standby,omitempty"`
+	// IfWarm means that such a sandbox is ready, so a worker that has no tasks gives the lease back.
+	IfWarm bool   `json:"ifWarm,omitempty"`
+	Tasks  []Task `json:"tasks"`
 }
 
 // Role is what a lease does with one task.

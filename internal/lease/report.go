@@ -20,6 +20,8 @@ type Report struct {
 	Tasks []TaskReport  `json:"tasks,omitempty"`
 	// Cold means that this was its process's first lease.
 	Cold bool `json:"cold,omitempty"`
+	// Standby is the lease's.
+	Standby bool `json:"standby,omitempty"`
 	// MemoryMB and DiskMB are the function's size, on which its price depends.
 	MemoryMB int64 `json:"memoryMB,omitempty"`
 	DiskMB   int64 `json:"diskMB,omitempty"`
@@ -36,6 +38,7 @@ const (
 	TaskFailed Ending = "task stopped"
 	Overloaded Ending = "overloaded"
 	Crowded    Ending = "crowded"
+	NotWarm    Ending = "not warm"
 )
 
 // TaskReport is one opened task's part of a report.

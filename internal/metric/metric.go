@@ -28,10 +28,11 @@ var (
 	HydrationSeconds = Metric{Name: "hydration_seconds", Help: "Time that tasks took to hydrate and fence.", Counter: true, ByStage: true}
 	ColdStarts       = Metric{Name: "cold_starts", Help: "Leases that were their process's first.", Counter: true}
 	FailedLeases     = Metric{Name: "failed_leases", Help: "Invocations that gave no report: crashed, timed out, throttled or lost.", Counter: true}
+	StandbySeconds   = Metric{Name: "standby_seconds", Help: "Billed time that kept standby sandboxes up to date.", Counter: true}
 )
 
 // All lists the metrics.
-var All = []Metric{Coordinating, Halted, Retrying, Lag, Leases, Records, BadRecords, LateRecords, Reruns, HydrationSeconds, ColdStarts, FailedLeases}
+var All = []Metric{Coordinating, Halted, Retrying, Lag, Leases, Records, BadRecords, LateRecords, Reruns, HydrationSeconds, ColdStarts, FailedLeases, StandbySeconds}
 
 // LineMessage is the "msg" of the log lines that carry them to CloudWatch.
 const LineMessage = "metrics"

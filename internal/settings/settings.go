@@ -103,6 +103,8 @@ type Coordinator struct {
 	MaxConcurrency int `env:"WADI_MAX_CONCURRENCY" envDefault:"100"`
 	// TenantRouting must be on exactly when the function has tenant isolation.
 	TenantRouting bool `env:"WADI_TENANT_ROUTING" envDefault:"true"`
+	// StandbyMB is the least state for which a busy slot has a second sandbox ready. Zero means that none has.
+	StandbyMB int64 `env:"WADI_STANDBY_MB" envDefault:"64"`
 	// UpkeepAfter is how long a task is quiet before it takes the snapshot that it owes.
 	UpkeepAfter time.Duration `env:"WADI_UPKEEP_AFTER" envDefault:"2m"`
 	// SessionTimeout is how long a standby waits for a coordinator that died.
@@ -141,6 +143,14 @@ func nameUnreadable[T Function | Coordinator](variables map[string]string, err e
 
 // Defaults returns the settings of an empty environment.
 func Defaults[T Function | Coordinator]() T { return env.Must(Parse[T](nil)) }
+
+// StandbyBytes is zero without tenant routing, as no invocation could then be sent to a standby.
+func (c Coordinator) StandbyBytes() int64 {
+	if !c.TenantRouting {
+		return 0
+	}
+	return c.StandbyMB << 20
+}
 
 // TopicNames returns Topics without the spaces that people type around names.
 func (f Function) TopicNames() map[string]string {
@@ -185,6 +195,7 @@ func (c Coordinator) Check() error {
 		need(c.CommitInterval >= 0 && c.CommitInterval <= longestInterval, "WADI_COMMIT_INTERVAL",
 			fmt.Sprintf("0s or more, and no more than WADI_LEASE_TIME (%v), as every lease commits before it ends", c.LeaseTime)),
 		need(c.MaxConcurrency > 0, "WADI_MAX_CONCURRENCY", "1 or more"),
+		need(c.StandbyMB >= 0 && c.StandbyMB <= 1<<30, "WADI_STANDBY_MB", "a size of state in MB, or 0 for no standbys"),
 		need(c.UpkeepAfter > 0, "WADI_UPKEEP_AFTER", "a positive duration"),
 		need(c.SessionTimeout >= time.Second, "WADI_SESSION_TIMEOUT", "1s or more"),
 	)

@@ -28,7 +28,7 @@ const (
 )
 
 func runKill(ctx context.Context, b *bench) (_ []result, err error) {
-	e, err := b.buildEstate(ctx, "state", b.size(workload.WideKeys), "AWS_LAMBDA_FUNCTION_MEMORY_SIZE=512", "WADI_MAX_CONCURRENCY=2")
+	e, err := b.buildEstate(ctx, "state", b.size(workload.WideKeys), "AWS_LAMBDA_FUNCTION_MEMORY_SIZE=512", "WADI_MAX_CONCURRENCY=3")
 	if err != nil {
 		return nil, err
 	}

@@ -123,7 +123,7 @@ func (l *leaseLog) split(since time.Time) (m move, done bool) {
 		switch {
 		case to == "" && e.Report != nil && e.Report.Ended == lease.Overloaded:
 			from, m.began = e.Sandbox, e.at
-		case started && from != "" && e.Sandbox != from && len(e.partitions(lease.Prepare)) > 0:
+		case started && from != "" && e.Sandbox != from && !e.Lease.Standby && len(e.partitions(lease.Prepare)) > 0:
 			to, m.partitions = e.Sandbox, e.partitions(lease.Prepare)
 		case started && e.Sandbox == to && len(e.partitions(lease.Run)) > 0:
 			m.ended = e.at

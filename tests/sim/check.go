@@ -131,6 +131,13 @@ func (w *world) invoked(order lease.Lease) {
 }
 
 func (w *world) checkReport(report *lease.Report) {
+	switch {
+	case report.Standby:
+		w.count("refreshes of standbys")
+		return
+	case report.Ended == lease.NotWarm:
+		w.count("leases passed to standbys")
+	}
 	for _, task := range report.Tasks {
 		if task.Base != "" {
 			w.count("starts from " + task.Base)

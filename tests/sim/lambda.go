@@ -198,7 +198,7 @@ func (w *world) invoke(tenant string, order lease.Lease, ended func(*lease.Repor
 func (w *world) rivalOf(order lease.Lease) lease.Lease {
 	from := w.dice.IntN(len(order.Tasks))
 	some := order.Tasks[from : from+1+w.dice.IntN(len(order.Tasks)-from)]
-	order.ID, order.Tasks, order.Linger = order.ID+"'", nil, pick(w.dice, 0, 100*time.Millisecond)
+	order.ID, order.Tasks, order.Standby, order.Linger = order.ID+"'", nil, false, pick(w.dice, 0, 100*time.Millisecond)
 	for _, task := range some {
 		order.Tasks = append(order.Tasks, lease.Task{TaskID: task.TaskID, Role: lease.Run})
 	}

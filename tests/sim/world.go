@@ -95,6 +95,7 @@ func chooseSetting(dice *rand.Rand) setting {
 	s.schedule.LeaseTime = pick(dice, 100*ms, 3*time.Second, time.Minute, time.Minute)
 	s.schedule.MaxDelay = pick(dice, 0, 0, 0, 20*ms, 500*ms)
 	s.schedule.MaxConcurrency = pick(dice, 1, 3, 100, 100, 100, 100)
+	s.schedule.StandbyBytes, s.schedule.StandbyAfter = pick[int64](dice, 0, 0, 1), pick(dice, 2*ms, 2*time.Second)
 	s.schedule.CommitInterval = pick(dice, 0, 2*ms, 10*ms, 40*ms, 300*ms)
 	s.functionTimeout = pick(dice, 4*time.Second, 16*time.Second, 2*time.Minute)
 	s.splitAfter = pick(dice, 5*ms, 20*ms, 50*ms, time.Second)

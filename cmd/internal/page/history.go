@@ -40,10 +40,12 @@ type span struct {
 }
 
 type totals struct {
-	Leases   int     `json:"leases"`
-	Cold     int     `json:"cold"`
-	BilledMs int64   `json:"billedMs"`
-	Dollars  float64 `json:"dollars"`
+	Leases   int   `json:"leases"`
+	Cold     int   `json:"cold"`
+	BilledMs int64 `json:"billedMs"`
+	// StandbyMs is the part of BilledMs that refreshed standbys.
+	StandbyMs int64   `json:"standbyMs"`
+	Dollars   float64 `json:"dollars"`
 }
 
 // Leased is a [coordinator.LeaseObserver].
@@ -75,7 +77,11 @@ func (h *History) end(s *span, report *lease.Report) {
 	if report == nil {
 		return
 	}
-	if s.Ended, s.Cold = report.Ended, report.Cold; s.Cold {
+	if report.Standby {
+		h.totals.StandbyMs += s.End - s.Start
+	}
+	s.Ended, s.Cold = report.Ended, report.Cold
+	if s.Cold {
 		h.totals.Cold++
 	}
 	if report.MemoryMB > 0 {

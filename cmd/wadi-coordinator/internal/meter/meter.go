@@ -49,6 +49,10 @@ func (m *Meter) Count(report *lease.Report) {
 	if report.Cold {
 		m.counts[series{Metric: metric.ColdStarts}]++
 	}
+	if report.Standby {
+		m.counts[series{Metric: metric.StandbySeconds}] += report.Took.Seconds()
+		return
+	}
 	for _, task := range report.Tasks {
 		m.counts.addTask(task)
 	}
