@@ -110,10 +110,7 @@ func (p *pool) value(e *entry) []byte {
 
 // add returns a new entry without a value.
 func (p *pool) add(key []byte) id {
-	if len(p.free) == 0 {
-		p.grow()
-	}
-	i := pop(&p.free)
+	i := p.vacancy()
 	e := p.at(i)
 	*e = entry{keySize: int32(len(key)), valueSize: absent}
 	p.place(e)
@@ -122,8 +119,10 @@ func (p *pool) add(key []byte) id {
 	return i
 }
 
-func (p *pool) grow() {
+func (p *pool) vacancy() id {
 	switch {
+	case len(p.free) > 0:
+		return takeFirst(&p.free)
 	case p.made == 0:
 		p.chunks = [][]entry{nil} // The first grows as it fills.
 	case p.made%chunkEntries == 0:
@@ -132,7 +131,7 @@ func (p *pool) grow() {
 	last := &p.chunks[len(p.chunks)-1]
 	*last = append(*last, entry{})
 	p.made++
-	p.free = append(p.free, p.made)
+	return p.made
 }
 
 // place gives an entry a block, if its length needs one.

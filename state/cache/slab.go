@@ -47,7 +47,7 @@ func (s *slab) take(n int) block {
 		return block{page: s.addPage(size)}
 	case class < len(s.free) && len(s.free[class]) > 0:
 		s.spare -= int64(size)
-		return pop(&s.free[class])
+		return takeFirst(&s.free[class])
 	case s.left < size:
 		s.left = max(size, firstPageBytes<<min(len(s.pages), bits.Len(pageBytes/firstPageBytes)-1))
 		s.open = s.addPage(s.left)
@@ -59,9 +59,10 @@ func (s *slab) take(n int) block {
 
 func (s *slab) addPage(size int) uint32 {
 	if len(s.vacant) == 0 {
-		s.vacant, s.pages = append(s.vacant, uint32(len(s.pages))), append(s.pages, nil)
+		s.pages = append(s.pages, make([]byte, size))
+		return uint32(len(s.pages) - 1)
 	}
-	page := pop(&s.vacant)
+	page := takeFirst(&s.vacant)
 	s.pages[page] = make([]byte, size)
 	return page
 }
@@ -79,9 +80,9 @@ func (s *slab) release(b block, n int) {
 	s.free[class], s.spare = append(s.free[class], b), s.spare+int64(size)
 }
 
-func pop[T any](stack *[]T) T {
-	n := len(*stack) - 1
-	top := (*stack)[n]
-	*stack = (*stack)[:n]
-	return top
+// takeFirst reuses room in the order in which it was freed. Entries that expire in order then lie in order, and memory is read straight through.
+func takeFirst[T any](free *[]T) T {
+	first := (*free)[0]
+	*free = (*free)[1:]
+	return first
 }
