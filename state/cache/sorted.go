@@ -82,6 +82,23 @@ func (s *sorted) insertAt(p place, r row) {
 	s.segments[p.segment] = slices.Insert(s.segments[p.segment], p.index, r)
 }
 
+// takeTail moves up to n of the last rows, of those that are ordered at a number or later, to the end of a list.
+func (s *sorted) takeTail(list []row, from int64, n int) []row {
+	s.version++
+	for ; n > 0 && len(s.segments) > 0; n-- {
+		last := &s.segments[len(s.segments)-1]
+		r := (*last)[len(*last)-1]
+		if r.at < from {
+			break
+		}
+		list, *last = append(list, r), (*last)[:len(*last)-1]
+		if len(*last) == 0 {
+			s.segments = s.segments[:len(s.segments)-1]
+		}
+	}
+	return list
+}
+
 // remove takes out a row, if it is there.
 func (s *sorted) remove(r row) {
 	s.version++

@@ -132,6 +132,8 @@ func (t *timeline) remove(r row) {
 
 // order moves the queue into the rows.
 func (t *timeline) order() {
+	// The rows that they would go among are sorted with them, so that all can be appended.
+	t.queue.rows = t.rows.takeTail(t.queue.rows, t.queue.earliest, len(t.queue.rows))
 	rest := t.queue.rows
 	slices.SortFunc(rest, func(a, b row) int { return cmp.Compare(a.at, b.at) })
 	for len(rest) > 0 {
