@@ -13,9 +13,8 @@ import (
 
 // kill is wide at 10,000 records a second on two workers, of which one is killed and loses its disk.
 //
-// Wadi's function has 512 MB, which holds its cache to 64 MB. Bursts of input overload it until its
-// slot splits, and a concurrency of two keeps it at that. The pause depends on the changelog's tail
-// since the last snapshot, so each run starts with the mean one: half of what sets off a snapshot.
+// Wadi's function has 512 MB, which holds its cache to 64 MB. Bursts of input overload it until its slot splits, and a
+// concurrency of three leaves room for one standby's refresh at a time. Like the peer's, its standbys are warm before the kill.
 var kill = benchCase{
 	name: "kill", handler: "wide", sides: []side{wadiSide, tuned}, run: runKill,
 	targets: []target{atMost("pause_ms", 0.1, tuned)},
@@ -23,7 +22,9 @@ var kill = benchCase{
 
 const (
 	killRate = 10_000
-	// tailRowBytes is what Wadi counts for a row in a tail.
+	// standbyAge is half the time between two refreshes of a standby that keeps up.
+	standbyAge = 5 * time.Second
+	// tailRowBytes is what Wadi counts for a row in a tail. Each run starts with the mean tail: half of what sets off a snapshot.
 	tailRowBytes = rowBytes + 32
 )
 
@@ -117,14 +118,27 @@ func (e *estate) killWadi(ctx context.Context) (figures, error) {
 		return nil, err
 	}
 
+	if err := until(ctx, "the standbys to warm up", func() bool { return len(d.leases.refreshed(began)) == partitions }); err != nil {
+		return nil, err
+	}
+
 	var killed time.Time
 	got, err := t.timeKill(ctx, func() error {
-		var workers []string
-		if err := until(ctx, "two workers", func() bool { workers = d.leases.workers(); return len(workers) == 2 }); err != nil {
+		var victim string
+		if err := until(ctx, "two workers, and a standby that has aged", func() bool {
+			workers := d.leases.workers()
+			if len(workers) != 2 {
+				return false
+			}
+			victim = workers[1]
+			held, running := d.leases.running()[victim]
+			return running && time.Since(d.leases.refreshed(began)[held.Lease.Tasks[0].Partition]) >= standbyAge
+		}); err != nil {
 			return err
 		}
-		if killed = time.Now(); !d.runner.Lambda.Retire(workers[1]) {
-			return fmt.Errorf("%s was gone before it could be killed", workers[1])
+		killed = time.Now()
+		if !d.runner.Lambda.Retire(victim) {
+			return fmt.Errorf("%s was gone before it could be killed", victim)
 		}
 		return nil
 	})

@@ -11,7 +11,7 @@ import (
 )
 
 var throughputCases = []benchCase{
-	withBare(throughputCase(workload.Sum, sizes{10_000, 5000, 4000}, atLeast(perCPU, 10, shipped), atMost("peak_rss_mib", 0.25, shipped))),
+	withBare(throughputCase(workload.Sum, sizes{10_000, 5000, 4000}, atLeast(perCPU, 20, shipped), atLeast(perCPU, 5, tuned), atMost("peak_rss_mib", 0.25, shipped))),
 	throughputCase(workload.Wide, sizes{2500, 2500, 1200}),
 	throughputCase(workload.JSON, sizes{4000, 4000, 2500}),
 	throughputCase(workload.Window, sizes{4900, 4000, 1000}),

@@ -109,6 +109,22 @@ func (l *leaseLog) replayed(since time.Time) (n int64) {
 	return n
 }
 
+// refreshed returns when each partition's standby last caught up, if it has since a time.
+func (l *leaseLog) refreshed(since time.Time) map[int32]time.Time {
+	at := map[int32]time.Time{}
+	for _, e := range l.since(since) {
+		if e.Report == nil || !e.Report.Standby {
+			continue
+		}
+		for _, task := range e.Report.Tasks {
+			if task.Outcome == lease.OK && !task.Hydrating && !task.Working {
+				at[task.Partition] = e.at
+			}
+		}
+	}
+	return at
+}
+
 // A move is the handing of some partitions to a second worker.
 type move struct {
 	began, ended time.Time
