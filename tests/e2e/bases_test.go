@@ -136,7 +136,7 @@ func slowFetches(on *atomic.Bool, by time.Duration) local.Option {
 func TestAHydrationLongerThanAnInvocationFinishesOverSeveral(t *testing.T) {
 	w := newWorld(t)
 	var slow atomic.Bool
-	w.start(w.tableApp(), local.Partitions(1), local.Env("WADI_FUNCTION_TIMEOUT=2s"), slowFetches(&slow, 250*time.Millisecond),
+	w.start(w.tableApp(), local.Partitions(1), local.Env("WADI_FUNCTION_TIMEOUT=2s", "WADI_COMPRESSION=none"), slowFetches(&slow, 250*time.Millisecond),
 		local.LambdaFaults(func(local.Invocation) (fault local.LambdaFault) {
 			if slow.Load() {
 				fault.Route = local.RouteCold // Only snapshots can carry the progress.
