@@ -129,7 +129,7 @@ func (s *Store) gather(keys [][]byte, since, room int64) {
 // Warm makes the reads of up to a [cache.Run] of keys quicker, in every store, if they come soon.
 func (s *State) Warm(keys [][]byte) {
 	for _, store := range s.Stores {
-		store.Cache.Warm(keys)
+		store.Warm(keys)
 	}
 }
 

@@ -65,7 +65,7 @@ AWS credentials and the region come from the usual AWS variables or the task's r
 	flags.IntVar(&s.MaxConcurrency, "max-concurrency", s.MaxConcurrency, "most invocations at once")
 	flags.BoolVar(&s.TenantRouting, "tenant-routing", s.TenantRouting, "send each slot's name as the tenant id; true exactly when the function has tenant isolation")
 	flags.DurationVar(&s.UpkeepAfter, "upkeep-after", s.UpkeepAfter, "how long a task is quiet before it takes a snapshot")
-	flags.DurationVar(&s.SessionTimeout, "session-timeout", s.SessionTimeout, "how long a standby waits for a coordinator that died")
+	flags.DurationVar(&s.SessionTimeout, "session-timeout", s.SessionTimeout, "how long a standby coordinator waits for a coordinator that died")
 	flags.StringVar(&s.Listen, "listen", s.Listen, "port on loopback, or host:port, for the live page, /metrics, /status and /healthz (default: none)")
 	flags.DurationVar(&s.MetricsEvery, "metrics-every", s.MetricsEvery, "how often to log a line of CloudWatch embedded metrics (default: never)")
 	flags.StringVar(&s.MetricsNamespace, "metrics-namespace", s.MetricsNamespace, "their namespace (default: Wadi/ and the application id)")

@@ -13,6 +13,7 @@ import (
 func (s *Scheduler) end(now time.Time, g *grant, opened, prepared func(*task, lease.Task)) {
 	delete(s.leases, g.lease.ID)
 	g.slot.grant = nil
+	g.slot.standby.ran(now, g)
 	for _, part := range g.lease.Tasks {
 		switch t := s.tasks[part.TaskID]; {
 		case t == nil:
@@ -45,10 +46,10 @@ func (s *Scheduler) Reported(now time.Time, id string, report lease.Report) {
 	s.throttles, s.resumeAt = 0, time.Time{}
 	switch {
 	case g.lease.Standby:
-		s.refreshed(now, g, &report)
+		s.refreshed(now, g, &report, false)
 	case report.Ended == lease.NotWarm:
 		s.end(now, g, func(t *task, _ lease.Task) { t.want(now) }, func(*task, lease.Task) {})
-		g.slot.failOver(now)
+		s.failOver(now, g.slot)
 		s.review(now, g.slot)
 	default:
 		s.served(now, g, report)
@@ -236,7 +237,7 @@ func (s *Scheduler) Failed(now time.Time, id string, failure Failure) {
 		return
 	}
 	if g.lease.Standby {
-		s.refreshed(now, g, nil)
+		s.refreshed(now, g, nil, failure.Kind == Throttled)
 		return
 	}
 	jitter := s.jitter()
@@ -272,6 +273,6 @@ func (s *Scheduler) Failed(now time.Time, id string, failure Failure) {
 		}
 		t.want(now) // Even without input, its open transaction must be fenced.
 	}, func(t *task, _ lease.Task) { s.cancelMove(t) })
-	g.slot.failOver(now)
+	s.failOver(now, g.slot)
 	s.review(now, g.slot)
 }

@@ -243,8 +243,7 @@ func (s *Scheduler) Step(now time.Time) (actions []Action, next time.Time) {
 			s.review(now, rung.slot)
 		}
 		if rung.slot.standby.alarmAt.Equal(rung.at) {
-			rung.slot.standby.alarmAt = time.Time{}
-			s.reviewStandby(now, rung.slot)
+			s.standbyAlarm(now, rung.slot)
 		}
 	}
 	for len(s.ready) > 0 && len(s.leases) < s.config.MaxConcurrency && !now.Before(s.resumeAt) {

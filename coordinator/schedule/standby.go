@@ -10,14 +10,16 @@ import (
 )
 
 const (
-	// After a refresh, the next waits so many times as long as that took, and at least refreshEvery. That bounds the standby's bill.
+	// After a refresh, the slot runs so many times as long as that took before the next, and at least refreshEvery. That bounds the standby's part of the bill.
 	refreshRest  = 20
 	refreshEvery = 10 * time.Second
-	// refreshLease is the length of each of a refresh's leases, which is also the longest that a slot waits for its standby.
+	// refreshLease is the length of each of a refresh's leases.
 	refreshLease = 5 * time.Second
+	// refreshPatience is how long a slot that has lost its sandbox waits for a refresh to end.
+	refreshPatience = time.Second
 	// longestRefresh is when a standby that has still not caught up is given a rest.
 	longestRefresh = 2 * time.Minute
-	// standbyLife is how long after it was due a standby is taken to be gone.
+	// standbyLife is how long after its rest a standby is taken to be gone.
 	standbyLife = time.Minute
 )
 
@@ -25,15 +27,27 @@ const (
 type standby struct {
 	name  string
 	grant *grant
-	// caughtUp means that its last refresh hydrated every task.
-	caughtUp bool
-	// dueAt is the earliest time for its next lease, and spent is what the refresh in hand has taken.
-	dueAt, alarmAt time.Time
-	spent          time.Duration
+	// tookOver means that the slot has moved to the sandbox that has this grant.
+	tookOver bool
+	// readyUntil is zero unless its last refresh hydrated every task.
+	readyUntil time.Time
+	// rest is how long the slot must run, from restFrom on, before the next refresh.
+	rest     time.Duration
+	restFrom time.Time
+	// spent is what the refresh in hand has taken.
+	spent   time.Duration
+	alarmAt time.Time
 }
 
-func (b *standby) ready(now time.Time) bool {
-	return b.caughtUp && now.Before(b.dueAt.Add(standbyLife))
+func (b *standby) ready(now time.Time) bool { return now.Before(b.readyUntil) }
+
+func (b *standby) restFor(now time.Time, rest time.Duration) {
+	b.rest, b.restFrom, b.spent = rest, now, 0
+}
+
+// ran counts a lease of the slot's, which has just ended, against the rest.
+func (b *standby) ran(now time.Time, g *grant) {
+	b.rest = max(0, b.rest-now.Sub(moment.Latest(g.at, b.restFrom)))
 }
 
 // refreshAt returns when the slot's standby should next be leased, or zero.
@@ -42,7 +56,8 @@ func (s *Scheduler) refreshAt(slot *slot) time.Time {
 		stateBytes(slot.tasks) < s.config.StandbyBytes || slices.ContainsFunc(slot.tasks, func(t *task) bool { return t.suspected }) {
 		return time.Time{}
 	}
-	return moment.Latest(slot.standby.dueAt, slot.grant.at.Add(s.config.StandbyAfter))
+	rested := moment.Latest(slot.grant.at, slot.standby.restFrom).Add(slot.standby.rest)
+	return moment.Latest(rested, slot.grant.at.Add(s.config.StandbyAfter))
 }
 
 // reviewStandby refreshes a standby that is due, or sets its alarm.
@@ -59,8 +74,26 @@ func (s *Scheduler) reviewStandby(now time.Time, slot *slot) {
 		at = now.Add(refreshEvery)
 	}
 	if b.alarmAt.IsZero() || at.Before(b.alarmAt) {
-		b.alarmAt = at
-		heap.Push(&s.alarms, alarm{at, slot})
+		s.setStandbyAlarm(slot, at)
+	}
+}
+
+func (s *Scheduler) setStandbyAlarm(slot *slot, at time.Time) {
+	slot.standby.alarmAt = at
+	heap.Push(&s.alarms, alarm{at, slot})
+}
+
+// standbyAlarm ends a slot's wait for a refresh, or starts a refresh that is due.
+func (s *Scheduler) standbyAlarm(now time.Time, slot *slot) {
+	slot.standby.alarmAt = time.Time{}
+	s.stopWaiting(now, slot)
+	s.reviewStandby(now, slot)
+}
+
+func (s *Scheduler) stopWaiting(now time.Time, slot *slot) {
+	if slot.grant != nil && slot.grant.lease.Standby {
+		slot.grant = nil
+		s.review(now, slot)
 	}
 }
 
@@ -82,36 +115,51 @@ func (s *Scheduler) refresh(now time.Time, slot *slot) {
 }
 
 // refreshed takes a standby's lease back. Its report is nil if it gave none.
-func (s *Scheduler) refreshed(now time.Time, g *grant, report *lease.Report) {
+func (s *Scheduler) refreshed(now time.Time, g *grant, report *lease.Report, throttled bool) {
 	delete(s.leases, g.lease.ID)
 	s.refreshing--
-	slot, b := g.slot, &g.slot.standby
+	b := &g.slot.standby
 	b.grant = nil
-	if slot.grant == g { // The slot has moved to this sandbox, and was waiting for it.
-		slot.grant = nil
-		s.review(now, slot)
-		return
+	switch {
+	case b.tookOver:
+		b.tookOver = false
+		s.stopWaiting(now, g.slot)
+	case throttled:
+		b.restFor(now, max(refreshEvery, refreshRest*b.spent))
+	default:
+		b.conclude(now, now.Sub(g.at), report)
 	}
+	s.reviewStandby(now, g.slot)
+}
+
+// conclude rests the standby, unless its refresh has further to go.
+func (b *standby) conclude(now time.Time, took time.Duration, report *lease.Report) {
 	// A refresh that lands in a new sandbox each time would never end.
 	restarted := report != nil && report.Cold && b.spent > 0
 	failed := report == nil || slices.ContainsFunc(report.Tasks, func(r lease.TaskReport) bool { return r.Outcome != lease.OK })
-	b.caughtUp = !failed && !slices.ContainsFunc(report.Tasks, func(r lease.TaskReport) bool { return r.Hydrating || r.Working })
-	b.spent += now.Sub(g.at)
-	if b.caughtUp || failed || restarted || b.spent > longestRefresh {
-		b.dueAt, b.spent = now.Add(max(refreshEvery, refreshRest*b.spent)), 0
+	caughtUp := !failed && !slices.ContainsFunc(report.Tasks, func(r lease.TaskReport) bool { return r.Hydrating || r.Working })
+	b.spent, b.rest, b.readyUntil = b.spent+took, 0, time.Time{}
+	if caughtUp || failed || restarted || b.spent > longestRefresh {
+		b.restFor(now, max(refreshEvery, refreshRest*b.spent))
 	}
-	s.reviewStandby(now, slot)
+	if caughtUp {
+		b.readyUntil = now.Add(b.rest + standbyLife)
+	}
 }
 
 // failOver moves a slot whose sandbox is gone to its standby, if that is ready. The old name becomes the standby's.
-func (slot *slot) failOver(now time.Time) {
+func (s *Scheduler) failOver(now time.Time, slot *slot) {
 	b := &slot.standby
 	if !b.ready(now) {
 		return
 	}
-	// An invocation beside a refresh would get a new sandbox, so the slot waits for that to end.
-	slot.name, b.name, slot.grant = b.name, slot.name, b.grant
-	b.caughtUp, b.dueAt, b.spent = false, now.Add(refreshEvery), 0
+	slot.name, b.name, b.readyUntil = b.name, slot.name, time.Time{}
+	b.restFor(now, refreshEvery)
+	// An invocation beside a refresh would get a new sandbox.
+	if b.grant != nil {
+		slot.grant, b.tookOver = b.grant, true
+		s.setStandbyAlarm(slot, now.Add(refreshPatience))
+	}
 }
 
 func stateBytes(tasks []*task) (sum int64) {

@@ -127,9 +127,44 @@ func TestASlotWaitsForARefreshOnlyIfItsStandbyWasReady(t *testing.T) {
 	s.report(refresh, lease.Idle, lease.TaskReport{})
 	refresh = s.expect(standbyName, refreshEvery)
 	s.Failed(s.now, running.Lease.ID, Failure{Kind: Killed})
-	s.expectNone(time.Second)
+	s.expectNone(refreshPatience / 2)
 	s.report(refresh, lease.Idle, lease.TaskReport{})
 	if s.expect(standbyName, 0).Lease.Standby {
 		t.Error("the task was not run")
 	}
+}
+
+func TestASlotDoesNotWaitLongForARefreshThatHangs(t *testing.T) {
+	s, running := newBusySlot(t, 100, 100)
+	s.report(s.expect(standbyName, 2*time.Second), lease.Idle, lease.TaskReport{})
+	hung := s.expect(standbyName, refreshEvery)
+	s.Failed(s.now, running.Lease.ID, Failure{Kind: Killed})
+	running = s.expect(standbyName, refreshPatience)
+
+	s.report(hung, lease.Idle, lease.TaskReport{})
+	s.expectNone(time.Second)
+	s.Failed(s.now, running.Lease.ID, Failure{Kind: Killed})
+	if next, _ := s.next(time.Minute); next.Slot != standbyName {
+		t.Errorf("the slot moved to %q, which has never been refreshed", next.Slot)
+	}
+}
+
+func TestAThrottledRefreshLeavesTheStandbyReady(t *testing.T) {
+	s, running := newBusySlot(t, 100, 100)
+	s.report(s.expect(standbyName, 2*time.Second), lease.Idle, lease.TaskReport{})
+	s.Failed(s.now, s.expect(standbyName, refreshEvery).Lease.ID, Failure{Kind: Throttled})
+	s.expectNone(time.Second)
+	s.Failed(s.now, running.Lease.ID, Failure{Kind: Killed})
+	s.expect(standbyName, 0)
+}
+
+func TestIdleTimeIsNoRestForAStandby(t *testing.T) {
+	s, running := newBusySlot(t, 100, 100)
+	s.report(s.expect(standbyName, 2*time.Second), lease.Idle, lease.TaskReport{})
+	s.expectNone(time.Second)
+	s.report(running, lease.Idle, lease.TaskReport{Records: 1})
+	s.expectNone(time.Minute)
+	s.Saw(s.now, s.id, 0, 200, 200)
+	s.expect(FirstSlot, 0)
+	s.expect(standbyName, refreshEvery-time.Second)
 }

@@ -188,3 +188,15 @@ func TestPoppingAQueueOnDiskDoesNotPassItsDeletedKeysAgain(t *testing.T) {
 		}
 	}
 }
+
+func TestManyShortGapsTakeBoundedRoomAndSpareALongOne(t *testing.T) {
+	var g gaps
+	g.add(gap{[]byte("long"), []byte("longer"), 1000})
+	for n := range 20_000 {
+		from := fmt.Append(nil, n*7919%20_011, "/")
+		g.add(gap{from, append(slices.Clip(from), 'z'), worthAGap + n%5})
+	}
+	if _, kept := g.around([]byte("long")); !kept || len(g.list) > 2000 {
+		t.Fatalf("%d gaps are kept, and the long one: %t", len(g.list), kept)
+	}
+}

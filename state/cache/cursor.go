@@ -180,11 +180,11 @@ func (s *cursor) step() (err error) {
 		return err
 	}
 	if steps := s.disk.Steps(); steps-s.steps >= worthAGap {
-		passed := gap{s.passedFrom, s.key}
+		passed := gap{s.passedFrom, s.key, steps - s.steps}
 		if s.key == nil {
 			passed.to = s.to
 		}
-		c.gaps.add(passed, c.config.Limit/16)
+		c.gaps.add(passed)
 		s.steps = steps
 	}
 	if s.key == nil {

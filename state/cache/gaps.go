@@ -8,7 +8,11 @@ import (
 
 // A gap is the keys from one up to, but without, another, among which the disk has no value that the cache lacks.
 // A nil end is unbounded.
-type gap struct{ from, to []byte }
+type gap struct {
+	from, to []byte
+	// steps is about how many it saves.
+	steps int
+}
 
 func (g gap) endsAfter(key []byte) bool { return g.to == nil || bytes.Compare(g.to, key) > 0 }
 
@@ -27,12 +31,15 @@ func (g *gaps) around(key []byte) (n int, holds bool) {
 	return n, n < len(g.list) && bytes.Compare(g.list[n].from, key) <= 0
 }
 
-// add copies a gap, and joins it with those that it meets. Past a limit of bytes, all the others are dropped.
-func (g *gaps) add(joined gap, limit int64) {
-	if g.size > limit {
-		*g = gaps{}
+// maxGapBytes is room for about a thousand gaps.
+const maxGapBytes = 96 << 10
+
+// add copies a gap, and joins it with those that it meets.
+func (g *gaps) add(joined gap) {
+	if g.size > maxGapBytes {
+		g.dropShortest()
 	}
-	joined = gap{bytes.Clone(joined.from), bytes.Clone(joined.to)}
+	joined.from, joined.to = bytes.Clone(joined.from), bytes.Clone(joined.to)
 	first, holds := g.around(joined.from)
 	if holds {
 		joined.from = g.list[first].from
@@ -40,12 +47,28 @@ func (g *gaps) add(joined gap, limit int64) {
 	end := first
 	for ; end < len(g.list) && joined.endsAfter(g.list[end].from); end++ {
 		met := g.list[end]
-		g.size -= met.size()
+		g.size, joined.steps = g.size-met.size(), joined.steps+met.steps
 		if joined.to != nil && met.endsAfter(joined.to) {
 			joined.to = met.to
 		}
 	}
 	g.list, g.size = slices.Replace(g.list, first, end, joined), g.size+joined.size()
+}
+
+// dropShortest drops the half of the gaps that save least.
+func (g *gaps) dropShortest() {
+	steps := make([]int, len(g.list))
+	for i, each := range g.list {
+		steps[i] = each.steps
+	}
+	slices.Sort(steps)
+	g.list = slices.DeleteFunc(g.list, func(each gap) bool {
+		short := each.steps <= steps[(len(steps)-1)/2]
+		if short {
+			g.size -= each.size()
+		}
+		return short
+	})
 }
 
 // cut ends a gap before a key whose value is left to the disk.
