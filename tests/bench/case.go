@@ -22,7 +22,9 @@ type benchCase struct {
 	name, handler string
 	sides         []side
 	targets       []target
-	run           func(context.Context, *bench) ([]result, error)
+	// light means that its load is too light to get the broker's own code compiled.
+	light bool
+	run   func(context.Context, *bench) ([]result, error)
 }
 
 // bench is a case that is being run, on those of its sides that were chosen.
@@ -52,6 +54,11 @@ func (r *rig) runCase(ctx context.Context, c benchCase, chosen []side) (_ []resu
 	ctx, cancel := context.WithTimeout(ctx, caseTimeout)
 	defer cancel()
 	ctx, b.fail = context.WithCancelCause(ctx)
+	if c.light && !r.warm {
+		if err := b.warmBroker(ctx); err != nil {
+			return nil, withCause(ctx, err)
+		}
+	}
 	results, err := c.run(ctx, b)
 	return results, withCause(ctx, err)
 }

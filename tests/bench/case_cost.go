@@ -95,5 +95,5 @@ func billedCase(name string, rate int, mostBilled float64, variables ...string) 
 			{"max_ms", waits.wait(1)},
 		}, nil
 	}
-	return benchCase{name: name, handler: "sum", sides: []side{wadiSide}, run: alternating(try), targets: []target{limit("billed_share", mostBilled)}}
+	return benchCase{name: name, handler: "sum", light: true, sides: []side{wadiSide}, run: alternating(try), targets: []target{limit("billed_share", mostBilled)}}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"slices"
 	"time"
 
@@ -13,14 +14,14 @@ import (
 // latency is sum at 1,000 records a second. Wadi's leases are cut from a minute to a third of the
 // measured time, so that it changes leases 15 times as often as it would by default.
 var latency = benchCase{
-	name: "latency", handler: "sum", sides: []side{wadiSide, shipped},
+	name: "latency", handler: "sum", light: true, sides: []side{wadiSide, shipped},
 	run:     alternating(func(b *bench, ctx context.Context, s side, j job) (figures, error) { return b.latency(ctx, s, j) }),
 	targets: []target{atMost("p50_ms", 1.0/3, shipped), atMost("p99_ms", 1.0/3, shipped)},
 }
 
 // prompt is latency with each side at the commit interval that gives it the lowest median.
 var prompt = benchCase{
-	name: "prompt", handler: "sum", sides: []side{wadiSide, tuned}, run: runPrompt,
+	name: "prompt", handler: "sum", light: true, sides: []side{wadiSide, tuned}, run: runPrompt,
 	targets: []target{atMost("p50_ms", 0.5, tuned), atMost("p99_ms", 1, tuned)},
 }
 
@@ -51,6 +52,22 @@ func runPrompt(ctx context.Context, b *bench) (best []result, failures error) {
 		}
 	}
 	return best, failures
+}
+
+// warmBroker makes some thousands of small transactions, which are not counted. A broker in use has long
+// compiled its code for them, and one that has just started answers each several times slower, to every side.
+func (b *bench) warmBroker(ctx context.Context) error {
+	log.Print("Warming the broker up.")
+	for round := range 2 {
+		_, err := b.once(ctx, func(ctx context.Context, s side, j job) (figures, error) {
+			return b.latency(ctx, s, j, "WADI_COMMIT_INTERVAL=0s")
+		}, wadiSide, b.job(fmt.Sprint("warm-up-", round)))
+		if err != nil {
+			return fmt.Errorf("warm the broker up: %w", err)
+		}
+	}
+	b.warm = true
+	return nil
 }
 
 // latency takes settings in the side's own form.

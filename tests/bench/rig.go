@@ -21,6 +21,8 @@ import (
 
 // rig is what all runs share: a broker on this process's core, and a second core kept for the processor.
 type rig struct {
+	// warm means that the broker has been warmed up.
+	warm bool
 	settings
 	broker       *broker.Broker
 	admin        *kadm.Client
