@@ -11,13 +11,13 @@ import (
 // Measurements, from docs/performance.md.
 const (
 	// Records per CPU-second.
-	wadiSpeed    = 782_000
-	shippedSpeed = 89_700
-	tunedSpeed   = 311_000
+	wadiSpeed    = 1_230_000
+	shippedSpeed = 99_400
+	tunedSpeed   = 440_000
 	// wireBytes is what a record costs in and out of a sandbox, uncompressed.
-	wireBytes = 179
-	// gatheredShare is the part of the time that is billed at a low rate when records may wait a second: the mean of two runs.
-	gatheredShare = 0.109
+	wireBytes = 172
+	// gatheredShare is the part of the time that is billed at a low rate when records may wait a second.
+	gatheredShare = 0.017
 )
 
 // Assumptions.
