@@ -133,14 +133,14 @@ func TestThePageHasTheModelsFigures(t *testing.T) {
 func TestWhatThePageSaysInWords(t *testing.T) {
 	light, bursty, saturated := day{1000, 24}, day{1e6, 1}, day{1e6, 24}
 	for claim, holds := range map[string]bool{
-		"only perfect scaling ties Wadi on the bursty day":  math.Abs(streamsScaled(bursty)/wadi(bursty)-1) < 0.05 && wadi(bursty) < min(streams(tunedSpeed)(bursty), flink(bursty), trigger(bursty)),
-		"the trigger is the cheapest on the idle day":       trigger(day{}) < wadi(day{}),
-		"Wadi loses a light day, even if records may wait":  streams(shippedSpeed)(light) < wadiGathering(light),
-		"the wait saves most of a light day's bill":         wadiGathering(light) < wadi(light)/2,
-		"tuned Kafka Streams wins the saturated day":        streams(tunedSpeed)(saturated) < wadi(saturated),
-		"Wadi beats the defaults on the saturated day":      wadi(saturated) < streams(shippedSpeed)(saturated),
-		"a sandbox's network fills before its CPU":          sandboxSpeed < wadiSpeed,
-		"Lambda's vCPU costs about twice as much as theirs": math.Round(sandboxGB*price.LambdaGBSecond/fargate(1, streamsGBPerCPU)) == 2,
+		"only perfect scaling beats Wadi on the bursty day, by about a tenth": math.Round(10*(1-streamsScaled(bursty)/wadi(bursty))) == 1 && wadi(bursty) < min(streams(tunedSpeed)(bursty), flink(bursty), trigger(bursty)),
+		"the trigger is the cheapest on the idle day":                         trigger(day{}) < wadi(day{}),
+		"Wadi loses a light day, unless records may wait":                     streams(shippedSpeed)(light) < wadi(light) && wadiGathering(light) < streams(shippedSpeed)(light),
+		"the wait saves most of a light day's bill":                           wadiGathering(light) < wadi(light)/2,
+		"tuned Kafka Streams wins the saturated day":                          streams(tunedSpeed)(saturated) < wadi(saturated),
+		"Wadi beats the defaults on the saturated day":                        wadi(saturated) < streams(shippedSpeed)(saturated),
+		"a sandbox's network fills before its CPU":                            sandboxSpeed < wadiSpeed,
+		"Lambda's vCPU costs about twice as much as theirs":                   math.Round(sandboxGB*price.LambdaGBSecond/fargate(1, streamsGBPerCPU)) == 2,
 	} {
 		if !holds {
 			t.Errorf("the page says that %s, and the model no longer does", claim)
